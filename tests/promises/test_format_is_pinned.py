@@ -18,6 +18,11 @@ PINNED = {
         "views": "d9df64bc4a11071c",
         "ledger": "1be263a6fb2dcff5",
     },
+    3: {
+        "migrations": "688a6cdadde6fd82",
+        "views": "38630921fac24151",
+        "ledger": "1be263a6fb2dcff5",
+    },
 }
 MIGRATIONS = sorted((SQL / "migrations").glob("*.sql"))
 SPAN_NAMES = (

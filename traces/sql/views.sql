@@ -6,6 +6,24 @@ SELECT run_id, arm, coalesce(bool_or(simulated), false) AS simulated
 FROM _store.spans
 GROUP BY run_id, arm;
 
+-- The trials that do not count, whatever their outcome. A run's latest start lists those whose task
+-- has changed.
+CREATE OR REPLACE VIEW _store.set_aside AS
+WITH starts AS (
+    SELECT run_id, arg_max(attributes, start_ns) ->> '$."threeclocks.run.superseded"' AS superseded
+    FROM _store.spans
+    WHERE operation = 'run'
+    GROUP BY run_id
+), reasons AS (
+    SELECT
+        run_id, unnest(try_cast(try_cast(superseded AS JSON) AS VARCHAR[])) AS trial_id,
+        'task changed' AS why
+    FROM starts
+    UNION ALL
+    SELECT run_id, trial_id, 'drift check' FROM _store.spans WHERE drift_check
+)
+SELECT run_id, trial_id, max(why) AS why FROM reasons WHERE trial_id IS NOT NULL GROUP BY ALL;
+
 CREATE OR REPLACE VIEW spans AS
 SELECT
     trace_id, span_id, parent_span_id, name, start_ns, end_ns,
@@ -47,7 +65,8 @@ SELECT
     ending,
     try_cast(try_cast(unknown_usage AS JSON) AS VARCHAR[]) AS unknown_usage,
     coalesce(unknown_error, false) AS unknown_error,
-    try_cast(attributes ->> '$."threeclocks.estimated_usd"' AS DOUBLE) AS estimated_usd
+    try_cast(attributes ->> '$."threeclocks.estimated_usd"' AS DOUBLE) AS estimated_usd,
+    coalesce(copied, false) AS copied
 FROM _store.spans
 WHERE operation = 'chat';
 
@@ -93,17 +112,19 @@ SELECT
     coalesce(t.ended, false) AS ended,
     coalesce(c.calls, 0) AS calls,
     (coalesce(c.cost_usd, 0) + coalesce(t.hardware_usd::DECIMAL(38, 15), 0))::DOUBLE AS priced_usd,
-    coalesce(if(t.hardware_usd IS NULL, c.unpriced_or_hourly, c.unpriced), 0) AS unpriced_calls
+    coalesce(if(t.hardware_usd IS NULL, c.unpriced_or_hourly, c.unpriced), 0) AS unpriced_calls,
+    coalesce(c.copied, t.copied, false) AS copied
 FROM (
     SELECT
         run_id, trial_id, arm, count(*) AS calls, sum(cost_usd::DECIMAL(38, 15)) AS cost_usd,
         count(*) FILTER (unpriced) AS unpriced,
-        count(*) FILTER (unpriced OR (hourly AND trial_id IS NOT NULL)) AS unpriced_or_hourly
+        count(*) FILTER (unpriced OR (hourly AND trial_id IS NOT NULL)) AS unpriced_or_hourly,
+        bool_or(copied) AS copied
     FROM calls
     GROUP BY ALL
 ) c
 FULL JOIN (
-    SELECT run_id, trial_id, arm, true AS ended, hardware_usd
+    SELECT run_id, trial_id, arm, true AS ended, hardware_usd, copied
     FROM _store.spans
     WHERE operation = 'trial' OR (operation = 'sample' AND hardware_usd IS NOT NULL)
 ) t USING (run_id, trial_id, arm);
@@ -116,7 +137,8 @@ SELECT
     submit_to_output_ns / 1e9 AS submit_to_output_s,
     if(unpriced_calls > 0, nullif(priced_usd, 0), priced_usd) AS cost_usd,
     unpriced_calls,
-    coalesce(outcome IN ('accepted', 'rejected', 'limit', 'failed'), true) AS counts,
+    coalesce(outcome IN ('accepted', 'rejected', 'limit', 'failed'), true)
+        AND x.why IS NULL AS counts,
     calls, task_ns,
     held_ns / 1e9 AS held_s,
     person_ns / 1e9 AS person_s,
@@ -132,11 +154,15 @@ SELECT
     try_cast(attributes ->> '$."threeclocks.fingerprints"' AS JSON) AS fingerprints,
     make_timestamp(start_ns // 1000) AS started_at,
     trace_id,
-    coalesce(a.simulated, false) AS simulated
+    coalesce(a.simulated, false) AS simulated,
+    coalesce(s.extension, 0) AS extension,
+    x.why AS set_aside,
+    m.copied
 FROM _store.spans s
 JOIN _store.clocks k ON k.run_id = s.run_id AND k.trial_id = s.trial_id
 JOIN _store.spending m ON m.run_id = s.run_id AND m.trial_id = s.trial_id AND m.ended
 LEFT JOIN _store.arms a ON a.run_id = s.run_id AND a.arm = s.arm
+LEFT JOIN _store.set_aside x ON x.run_id = s.run_id AND x.trial_id = s.trial_id
 WHERE operation = 'trial';
 
 CREATE OR REPLACE VIEW tool_calls AS
@@ -209,15 +235,23 @@ WHERE operation = 'run'
     AND coalesce(attributes ->> '$."threeclocks.run.kind"', '') NOT IN ('probe', 'replay');
 
 -- A resumed run has several `run` and `run_end` spans. It has ended only if an end comes last.
+-- What a rejudged run has copied keeps its dates, and was paid for by the run that it came from.
 CREATE OR REPLACE VIEW runs AS
 WITH extent AS (
     SELECT
-        run_id, min(start_ns) AS start_ns, max(end_ns) AS end_ns,
-        coalesce(bool_or(simulated), false) AS simulated,
+        run_id, coalesce(min(start_ns) FILTER (copied IS NULL), min(start_ns)) AS start_ns,
+        coalesce(bool_or(simulated), false) AS simulated
+    FROM _store.spans
+    GROUP BY run_id
+), outcomes AS (
+    SELECT
+        run_id,
         count(*) FILTER (outcome IN ('accepted', 'rejected', 'limit', 'failed')) AS judged,
-        count(*) FILTER (operation = 'trial' AND outcome IS NULL) AS unjudged,
+        count(*) FILTER (outcome IS NULL) AS unjudged,
         count(*) FILTER (outcome = 'accepted') AS accepted
     FROM _store.spans
+    ANTI JOIN _store.set_aside USING (run_id, trial_id)
+    WHERE operation = 'trial'
     GROUP BY run_id
 ), starts AS (
     SELECT run_id, max(start_ns) AS start_ns, arg_max(attributes, start_ns) AS attributes
@@ -234,6 +268,7 @@ WITH extent AS (
         run_id, sum(priced_usd::DECIMAL(38, 15))::DOUBLE AS priced_usd,
         sum(unpriced_calls)::BIGINT AS unpriced_calls
     FROM _store.spending
+    WHERE NOT copied
     GROUP BY run_id
 )
 SELECT
@@ -244,9 +279,9 @@ SELECT
     e.attributes ->> '$."threeclocks.run.status"' AS status,
     e.attributes ->> '$."threeclocks.reason"' AS reason,
     try_cast(s.attributes ->> '$."threeclocks.run.planned_trials"' AS BIGINT) AS planned_trials,
-    judged + unjudged AS trials,
+    coalesce(judged + unjudged, 0) AS trials,
     if(unjudged > 0 OR (s.attributes ->> '$."threeclocks.run.kind"') IN ('record', 'ingest'),
-        NULL, accepted) AS accepted,
+        NULL, coalesce(accepted, 0)) AS accepted,
     if(unpriced_calls > 0, nullif(priced_usd, 0), coalesce(priced_usd, 0)) AS cost_usd,
     coalesce(unpriced_calls, 0) AS unpriced_calls,
     try_cast(s.attributes ->> '$."threeclocks.run.content"' AS BOOLEAN) AS keeps_content,
@@ -254,6 +289,7 @@ SELECT
     coalesce(s.attributes ->> '$."threeclocks.run.kind"', 'experiment') AS kind,
     simulated
 FROM extent x
+LEFT JOIN outcomes o ON o.run_id = x.run_id
 LEFT JOIN starts s ON s.run_id = x.run_id
 LEFT JOIN ends e ON e.run_id = x.run_id AND e.end_ns >= coalesce(s.start_ns, 0)
 LEFT JOIN spent m ON m.run_id = x.run_id;

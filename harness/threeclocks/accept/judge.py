@@ -14,6 +14,7 @@ from threeclocks.accept.finding import Finding, SnapshotCriterion
 from threeclocks.accept.reward import Reward
 from threeclocks.accept.scope import ScopeCriterion
 from threeclocks.accept.verdict import Verdict, verdict_from
+from threeclocks.accept.workspace import kept
 from threeclocks.accept.workspace.baseline import Baseline, SizeBound, TooLarge
 from threeclocks.accept.workspace.snapshot import Snapshot
 from threeclocks.sandbox.protocol import Image, Sandbox, SandboxBroke
@@ -24,6 +25,7 @@ from threeclocks.spec.task import Task
 
 # A Harbor task needs no diff for its verdict, so one with a larger workspace goes without.
 _LARGEST_DIFFED = SizeBound(files=20_000, bytes=256 << 20)
+NEEDS_ITS_SANDBOX = "a Harbor task is judged in the agent's own sandbox, which is gone"
 
 
 class Judge(ABC):
@@ -42,6 +44,7 @@ class Judge(ABC):
         """Judges the agent's `sandbox` under the open `verify` span. Teardown goes on `cleanup`."""
         work = await self._capture(sandbox, verify, {})
         verify.set({names.DIFF: work.diff})
+        await self._keep(work, verify)
         return await self._check(work.snapshot, sandbox, verify, cleanup)
 
     async def capture(self, sandbox: Sandbox, review: ActiveSpan | None = None) -> CapturedWork:
@@ -52,6 +55,20 @@ class Judge(ABC):
     @abstractmethod
     async def would_accept(self, work: CapturedWork) -> bool | None:
         """Judges earlier work, and leaves no span. None where only a live sandbox can be judged."""
+
+    @abstractmethod
+    async def restore(self, diff: str, packed: str | None) -> CapturedWork:
+        """Earlier work, from the DIFF and WORK of its `verify` span. Raises WorkNotKept."""
+
+    @abstractmethod
+    async def rejudge(
+        self, work: CapturedWork, verify: ActiveSpan, cleanup: AsyncExitStack
+    ) -> Verdict:
+        """Judges restored work under the open `verify` span. Teardown goes on `cleanup`."""
+
+    @abstractmethod
+    async def _keep(self, work: CapturedWork, verify: ActiveSpan) -> None:
+        """Stores what `restore` needs beside the diff."""
 
     @abstractmethod
     async def _capture(
@@ -95,7 +112,23 @@ class _CriteriaJudge(Judge):
 
     async def would_accept(self, work: CapturedWork) -> bool:
         async with AsyncExitStack() as cleanup:
-            return (await self._check(work.snapshot, None, _unrecorded_span(), cleanup)).accepted
+            return (await self.rejudge(work, _unrecorded_span(), cleanup)).accepted
+
+    async def restore(self, diff: str, packed: str | None) -> CapturedWork:
+        snapshot = await asyncio.to_thread(kept.restore, self.baseline.repository, diff, packed)
+        return CapturedWork(snapshot, diff)
+
+    async def rejudge(
+        self, work: CapturedWork, verify: ActiveSpan, cleanup: AsyncExitStack
+    ) -> Verdict:
+        return await self._check(work.snapshot, None, verify, cleanup)
+
+    async def _keep(self, work: CapturedWork, verify: ActiveSpan) -> None:
+        if verify.tracer.keeps_content:
+            packed = await asyncio.to_thread(
+                kept.packed_if_needed, work.snapshot, work.diff, verify.tracer.scrub
+            )
+            verify.set({names.WORK: packed})
 
     async def _capture(
         self, sandbox: Sandbox, parent: ActiveSpan, attributes: Attributes
@@ -145,6 +178,17 @@ class _RewardJudge(Judge):
 
     async def would_accept(self, work: CapturedWork) -> None:
         return None
+
+    async def restore(self, diff: str, packed: str | None) -> CapturedWork:
+        raise kept.WorkNotKept(NEEDS_ITS_SANDBOX)
+
+    async def rejudge(
+        self, work: CapturedWork, verify: ActiveSpan, cleanup: AsyncExitStack
+    ) -> Verdict:
+        raise kept.WorkNotKept(NEEDS_ITS_SANDBOX)
+
+    async def _keep(self, work: CapturedWork, verify: ActiveSpan) -> None:
+        """No change to the workspace would be enough to judge it again."""
 
     async def _capture(
         self, sandbox: Sandbox, parent: ActiveSpan, attributes: Attributes

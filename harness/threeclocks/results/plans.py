@@ -1,6 +1,6 @@
 """The plans of an experiment and of a probe. The fields are those of their JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 
 
@@ -25,6 +25,7 @@ class PlannedTask:
 
     task: str
     image_exists: bool
+    recipe: str  # the fingerprint of how its image is made
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,14 @@ class Plan:
     arms: tuple[PlannedArm, ...]
     tasks: tuple[PlannedTask, ...]
     warnings: tuple[str, ...]
+    _: KW_ONLY
+    until_decided: bool = False  # then `trials` and `repeats` are the most that it will run
+    looks: tuple[int, ...] = ()  # the repeats after which it looks for a decision
+    run: str | None = None  # the run that it resumes or extends; `trials` are then the new ones
+    extension: int = 0  # k, if this is that run's k-th extension
+    stored_trials: int = 0  # of that run, which still count
+    trials_by_arm: dict[str, dict[str, int]] = field(default_factory=dict)  # for each task
+    changes: tuple[str, ...] = ()  # what it does to that run, in sentences
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -53,7 +53,8 @@ async def preflight(
         tasks = []
         for task in experiment.tasks:
             await backend.check(task)
-            tasks.append(PlannedTask(task.name, await backend.is_prepared(task)))
+            image_exists = await backend.is_prepared(task)
+            tasks.append(PlannedTask(task.name, image_exists, await backend.recipe_of(task)))
         warnings += await backend.warnings(experiment.tasks)
         stall_seconds = experiment.limits.stall_seconds
         async with open_endpoints(models, experiment.tasks, secrets, stall_seconds) as endpoints:

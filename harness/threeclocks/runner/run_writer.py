@@ -10,7 +10,7 @@ from threeclocks import disk
 from threeclocks.runner.state import RunState, Stop, Stopped
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
-from threeclocks.spans.span import Span, SpanLog
+from threeclocks.spans.span import Span, SpanLog, Value
 from threeclocks.spans.tracer import ActiveSpan, Attributes, Tracer
 
 
@@ -48,13 +48,21 @@ class RunWriter:
         self._attended = attended
         self._unknown_usage_keys: set[str] = set()
         self.tracer = Tracer(self.keep, content=content, scrub=scrub, note=self._write_ahead)
-        self.run_span = self.tracer.root(Op.RUN, {names.RUN_ID: run_id})
+        self._start: dict[str, Value | None] = {names.RUN_ID: run_id}
+        self.run_span = self.tracer.root(Op.RUN, self._start)
 
     def write_start(self, name: str, attributes: Attributes) -> None:
         """Writes the `run` span now, so that a run which is killed is still described."""
-        self.run_span.set({names.RUN_NAME: name, names.KEEPS_CONTENT: self.tracer.keeps_content})
-        self.run_span.set(attributes)
+        self._start |= {names.RUN_NAME: name, names.KEEPS_CONTENT: self.tracer.keeps_content}
+        self._start |= attributes
+        self.run_span.set(self._start)
         self.run_span.end(self.run_span.start_ns)
+
+    def amend_start(self, attributes: Attributes) -> None:
+        """Writes another `run` span, with these attributes changed. Readers take the latest."""
+        self._start |= attributes
+        amended = self.tracer.root(Op.RUN, self._start)
+        amended.end(amended.start_ns)
 
     def write_end(self) -> None:
         """Writes `run_end`. The run is incomplete if its state has a reason to stop."""

@@ -106,6 +106,15 @@ class DockerBackend:
             path = task.folder / "environment/Dockerfile"
             dockerfile.rewrite(read_text(path), self.permissions.secrets, str(path))
 
+    async def recipe_of(self, task: Task) -> str:
+        return self._made_by(await asyncio.to_thread(recipes.read_recipe, task))
+
+    def _made_by(self, recipe: recipes.Recipe) -> str:
+        # Such a task runs with or without the network, and those are not the same task.
+        if self.permissions.network and recipe.task.may_want_network:
+            return fingerprint(recipe.fingerprint, "network")
+        return recipe.fingerprint
+
     async def is_prepared(self, task: Task) -> bool:
         recipe = await asyncio.to_thread(recipes.read_recipe, task)
         with _engine_errors_as_bad_input(task.file):
@@ -146,16 +155,10 @@ class DockerBackend:
             self._known_emulated.add(task.name)
             self._notify(f"warning: {emulation_warning(emulation, [task.name])}")
         user = image["Config"]["User"]
-        allowed = self.permissions.network
-        # Such a task runs with or without the network, and those are not the same task.
-        optional_network = allowed and task.may_want_network
-        network = optional_network or (allowed and task.workspace.network)
-        made_by = recipe.fingerprint
-        if optional_network:
-            made_by = fingerprint(made_by, "network")
+        network = self.permissions.network and (task.may_want_network or task.workspace.network)
         return DockerImage(
             id=image["Id"],
-            recipe=made_by,
+            recipe=self._made_by(recipe),
             source_paths=source_paths,
             has_network=network,
             _task=task,

@@ -57,6 +57,9 @@ class LocalBackend:
             )
         await asyncio.to_thread(recipes.check, task, self.permissions)
 
+    async def recipe_of(self, task: Task) -> str:
+        return _made_by(await asyncio.to_thread(recipes.read_recipe, task))
+
     async def is_prepared(self, task: Task) -> bool:
         return _folder_of(await asyncio.to_thread(recipes.read_recipe, task)).exists()
 
@@ -78,7 +81,7 @@ class LocalBackend:
         image_id = "local:" + fingerprint(folder.name, made_in.hex())
         return LocalImage(
             id=image_id,
-            recipe=fingerprint("local", recipe.fingerprint),
+            recipe=_made_by(recipe),
             source_paths=source_paths,
             _task=task,
             _folder=folder,
@@ -133,6 +136,10 @@ class LocalImage:
             if services:
                 await sandbox.start_services(self._task)
             yield sandbox
+
+
+def _made_by(recipe: recipes.Recipe) -> str:
+    return fingerprint("local", recipe.fingerprint)
 
 
 def _folder_of(recipe: recipes.Recipe | recipes.Dependencies) -> Path:

@@ -150,6 +150,9 @@ class Backend(Protocol):
     async def is_prepared(self, task: Task) -> bool:
         """Whether the task's image exists already. Builds and fetches nothing."""
 
+    async def recipe_of(self, task: Task) -> str:
+        """The `recipe` that the task's image would have. Builds and fetches nothing."""
+
     async def warnings(self, tasks: Sequence[Task]) -> list[str]:
         """What would distort these tasks' times here. Builds and fetches nothing."""
 

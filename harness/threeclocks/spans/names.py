@@ -127,6 +127,9 @@ PROBE = "probe"
 REPLAY = "replay"  # a kind too. Its CONDITIONS have `replay_of` and `change`, and no `identity`
 RECORD = "record"  # a kind too: a command behind the proxy, as one trial with no OUTCOME
 INGEST = "ingest"  # a kind too: traces from elsewhere, each a trial with no OUTCOME
+REJUDGE = "rejudge"  # a kind too: an experiment's trials, copied with new verdicts
+# JSON list: the trials that do not count, since their task has changed. The latest `run` holds.
+SUPERSEDED = "threeclocks.run.superseded"
 PLANNED_TRIALS = "threeclocks.run.planned_trials"
 KEEPS_CONTENT = "threeclocks.run.content"
 CONDITIONS = "threeclocks.run.conditions"  # JSON: see `spans.conditions`
@@ -162,9 +165,19 @@ LOOP_LAG_S = "threeclocks.loop_lag_s"  # the worst during the trial
 HOST_BUSY_SHARE = "threeclocks.host_busy_share"  # of all the host's CPUs, from 0 to 1
 HARDWARE_USD = "threeclocks.hardware_usd"  # the trial's share of a `per_hour` price
 SPLIT_BLOCK = "threeclocks.split_block"  # other arms of its block ran before the run was resumed
+EXTENSION = "threeclocks.extension"  # k, if the run's k-th extension made the trial
+DRIFT_CHECK = "threeclocks.drift_check"  # it only repeats a trial of the base, and does not count
 NODE = "threeclocks.node"  # of a cluster; on every span that a node made
 # It also has `emulated`, such as "amd64 on arm64", where the image is for another processor.
 FINGERPRINTS = "threeclocks.fingerprints"  # JSON: {task, recipe, image, tools, limits, arm}
+
+# A trial of a rejudged run
+COPIED = "threeclocks.copied"  # on each of its spans: another run paid for it
+COPY_OF = "threeclocks.rejudge.copy_of"  # the id of the trial in which the work was really done
+EARLIER_OUTCOME = "threeclocks.rejudge.earlier_outcome"
+EARLIER_ATTEMPTS = "threeclocks.rejudge.earlier_attempts"
+NOT_REJUDGED = "threeclocks.rejudge.not_rejudged"  # why it could not be judged again
+LACKS_ATTEMPT = "threeclocks.rejudge.lacks_attempt"  # now rejected, it would have had another
 
 # sample, which also has CONCURRENCY, LOOP_LAG_S, HOST_BUSY_SHARE and HARDWARE_USD
 PROBE_INPUT = "threeclocks.probe.input"  # 1k, 10k, 100k or vision
@@ -239,6 +252,7 @@ REVIEWED_WORK_PASSED = "threeclocks.review.work_passed"  # what the criteria mad
 
 # verify
 DIFF = "threeclocks.diff"
+WORK = "threeclocks.work"  # the changed files, packed; only where the diff is not the whole change
 
 # criterion
 CRITERION = "threeclocks.criterion.name"
@@ -257,6 +271,7 @@ CONTENT = frozenset(
         TOOL_ARGUMENTS,
         TOOL_RESULT,
         DIFF,
+        WORK,
         CRITERION_OUTPUT,
     }
 )

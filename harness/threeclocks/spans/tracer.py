@@ -42,7 +42,7 @@ class Tracer:
         self.note, self.ids = note, _RandomIds()
         self.keeps_content = content
         self._dropped = frozenset() if content else names.CONTENT | {names.TOOL_COMMAND}
-        self._scrub = scrub
+        self.scrub = scrub
         # The SDK reads its off switch and its limits from the environment, and only there.
         with hidden("OTEL_"):
             provider = TracerProvider(
@@ -62,7 +62,7 @@ class Tracer:
     def keep(self, attributes: Attributes) -> dict[str, Value]:
         """The attributes to store: those that are known and allowed, with their text scrubbed."""
         return {
-            key: self._scrub(well_formed(str(value))) if isinstance(value, str) else value
+            key: self.scrub(well_formed(str(value))) if isinstance(value, str) else value
             for key, value in attributes.items()
             if value is not None and key not in self._dropped
         }
@@ -79,7 +79,7 @@ class ActiveSpan:
         attributes: Attributes,
         start_ns: int | None,
     ) -> None:
-        self._tracer = tracer
+        self.tracer = tracer
         self._inherited: dict[str, Value] = {}
         self.start_ns = now_ns() if start_ns is None else start_ns
         self._span = tracer.otel.start_span(
@@ -95,13 +95,13 @@ class ActiveSpan:
 
     def set(self, attributes: Attributes) -> None:
         """Sets the attributes that have a value: None means unknown."""
-        kept = self._tracer.keep(attributes)
+        kept = self.tracer.keep(attributes)
         self._span.set_attributes(kept)
         self._inherited.update((key, kept[key]) for key in names.INHERITED & kept.keys())
 
     async def note(self, name: str, attributes: Attributes, start_ns: int, span_id: int) -> None:
         """Stores a child as unfinished. A later child with the same id and start replaces it."""
-        if self._tracer.note is None:
+        if self.tracer.note is None:
             return
         unfinished = {**self._inherited, **attributes, names.ERROR_TYPE: names.UNFINISHED}
         span = Span(
@@ -111,9 +111,9 @@ class ActiveSpan:
             name=well_formed(name),
             start_ns=start_ns,
             end_ns=start_ns,
-            attributes=self._tracer.keep(unfinished),
+            attributes=self.tracer.keep(unfinished),
         )
-        await self._tracer.note(span)
+        await self.tracer.note(span)
 
     def child(
         self,
@@ -124,9 +124,9 @@ class ActiveSpan:
     ) -> "ActiveSpan":
         """Starts a span under this one. It inherits the attributes in `names.INHERITED`."""
         parent = trace.set_span_in_context(self._span, Context())
-        self._tracer.ids.next_span_id = span_id
+        self.tracer.ids.next_span_id = span_id
         return ActiveSpan(
-            self._tracer, parent, name, {**self._inherited, **(attributes or {})}, start_ns
+            self.tracer, parent, name, {**self._inherited, **(attributes or {})}, start_ns
         )
 
     def end(self, end_ns: int | None = None) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from threeclocks.errors import BadInput
 from threeclocks.sandbox.protocol import File
@@ -16,7 +16,12 @@ from threeclocks.sandbox.protocol import File
 MAX_DIFF_BYTES = 2**20
 
 _START = "refs/heads/start"
-_MODES = {"file": b"100644", "executable": b"100755", "link": b"120000"}
+_KINDS: dict[bytes, Literal["file", "executable", "link"]] = {
+    b"100644": "file",
+    b"100755": "executable",
+    b"120000": "link",
+}
+_MODES = {kind: mode for mode, kind in _KINDS.items()}
 # Files past the threshold are shown as binary, which bounds the time that a diff takes.
 _CONFIG = f"""\
 [core]
@@ -59,21 +64,13 @@ class Repository:
         self._commit(_START, None, files, ())
 
     def read(self, blob: str) -> bytes:
-        with self._git("cat-file", "blob", blob) as process:
-            data: bytes = process.stdout.read()
-            process.wait()
-        return data
+        return self._output("cat-file", "blob", blob)
 
     def diff(self, files: Sequence[File], removed: Sequence[str]) -> str:
         """Commits the changes beside the start, in a repository that is gone afterwards."""
         if not files and not removed:
             return ""
-        with tempfile.TemporaryDirectory(prefix="threeclocks-") as folder:
-            scratch = Repository(Path(folder))
-            scratch._lay_out()
-            objects = os.fsencode(self.folder.absolute() / "objects")
-            (scratch.folder / "objects/info/alternates").write_bytes(objects + b"\n")
-            shutil.copyfile(self.folder / _START, scratch.folder / _START)
+        with self._scratch() as scratch:
             scratch._commit("refs/heads/attempt", _START, files, removed)
             with scratch._git("diff-tree", "-p", "--no-renames", _START, "attempt") as process:
                 data: bytes = process.stdout.read(MAX_DIFF_BYTES + 1)
@@ -83,6 +80,47 @@ class Repository:
         if len(data) > MAX_DIFF_BYTES:
             return f"{text}\n[The diff is cut here, at {MAX_DIFF_BYTES >> 20} MiB.]\n"
         return text
+
+    def apply(self, diff: str) -> tuple[list[File], list[str]] | None:
+        """The files and the removed paths that `diff` was made of. None if it does not apply."""
+        files: list[File] = []
+        removed: list[str] = []
+        if not diff:
+            return files, removed
+        with self._scratch() as scratch:
+            patch = scratch.folder.absolute() / "attempt.diff"
+            patch.write_bytes(diff.encode())
+            try:
+                scratch._output("read-tree", _START)
+                scratch._output("apply", "--cached", "--whitespace=nowarn", str(patch))
+            except gitpython().GitCommandError:
+                return None
+            fields = scratch._output("diff-index", "--cached", "-z", _START).split(b"\0")[:-1]
+            for change, name in zip(fields[::2], fields[1::2], strict=True):
+                _, mode, _, blob, _ = change.split()
+                path = name.decode(errors="surrogateescape")
+                if mode in _KINDS:
+                    files.append(File(path, _KINDS[mode], scratch.read(blob.decode())))
+                else:
+                    removed.append(path)
+        return files, removed
+
+    @contextmanager
+    def _scratch(self) -> Iterator["Repository"]:
+        """A repository with the same start, which is gone afterwards."""
+        with tempfile.TemporaryDirectory(prefix="threeclocks-") as folder:
+            scratch = Repository(Path(folder))
+            scratch._lay_out()
+            objects = os.fsencode(self.folder.absolute() / "objects")
+            (scratch.folder / "objects/info/alternates").write_bytes(objects + b"\n")
+            shutil.copyfile(self.folder / _START, scratch.folder / _START)
+            yield scratch
+
+    def _output(self, *arguments: str) -> bytes:
+        with self._git(*arguments) as process:
+            data: bytes = process.stdout.read()
+            process.wait()
+        return data
 
     def _lay_out(self) -> None:
         # In place of `git init`, which takes a process and copies the user's templates and hooks.
@@ -102,8 +140,8 @@ class Repository:
             stream.writelines(b"D %b\n" % _quoted(path) for path in removed)
             for file in files:
                 # Git refuses a link of this name.
-                kind = "file" if ".gitmodules" in file.path.lower() else file.kind
-                head = b"M %b inline %b\n" % (_MODES[kind], _quoted(file.path))
+                mode = _MODES["file" if ".gitmodules" in file.path.lower() else file.kind]
+                head = b"M %b inline %b\n" % (mode, _quoted(file.path))
                 stream.writelines((head, b"data %d\n" % len(file.data), file.data, b"\n"))
             stream.seek(0)
             with self._git("fast-import", "--quiet", stdin=stream) as process:

@@ -15,6 +15,7 @@ WITH counted_trials AS (
     FROM _store.spans
     WHERE run_id = $1 AND operation = 'trial'
         AND (outcome IN ({_COUNTING_OUTCOMES}) OR outcome IS NULL)
+        AND trial_id NOT IN (SELECT trial_id FROM _store.set_aside WHERE run_id = $1)
 ), counted_spans AS NOT MATERIALIZED (
     SELECT *, (end_ns - start_ns) / 1e9 AS seconds
     FROM _store.spans JOIN counted_trials USING (trial_id)

@@ -74,6 +74,8 @@ class TrialRecord:
     inferred_tools: int = 0
     emulated: str | None = None  # such as "amd64 on arm64"
     hardware_usd: float | None = None  # its share of a price by the hour, which is in `cost_usd`
+    extension: int = 0  # k, if the run's k-th extension made it
+    set_aside: str | None = None  # why it does not count, whatever its outcome
 
     @property
     def accepted(self) -> bool:

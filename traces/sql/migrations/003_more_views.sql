@@ -1,0 +1,5 @@
+-- Marks for the spans that a rejudged run takes over, and for the trials of a run's extensions.
+
+ALTER TABLE _store.spans ADD COLUMN copied BOOLEAN;
+ALTER TABLE _store.spans ADD COLUMN extension INTEGER;
+ALTER TABLE _store.spans ADD COLUMN drift_check BOOLEAN;
