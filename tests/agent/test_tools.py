@@ -51,7 +51,7 @@ async def test_the_six_tools_work_together(use):
         == "2\n[exit status 3]"
     )
     kinds = [span.attributes[names.TOOL_KIND] for span in use.spans]
-    assert kinds == ["edit", "edit", "read", "search", "search", "other"]
+    assert kinds == ["edit", "edit", "read", "search", "search", "read"]
     assert use.spans[-1].attributes[names.EXIT_CODE] == 3
 
 

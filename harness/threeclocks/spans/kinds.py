@@ -2,51 +2,96 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 # In order of rank: `pip install . && pytest | tail` is a test run.
-_KINDS = {
-    "test": r"""(pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|prove|bats)
-        | (npm|pnpm|yarn|bun|go|cargo|mvn|gradlew?|dotnet|make|just|mix|swift|deno|rake|node)
-          (\ \S+)*?\ (--)?(nextest|tests?)(:\S+)?
-        | (run[-_]?tests?|test_\w+)(\.\w+)? | manage\.py\ test""",
-    "install": r"""(pip3?|uv\ pip|npm|pnpm|yarn|bun|apt(-get)?|apk|gem|bundle|cargo|poetry|conda|uv)
-          (\ -\S+)*\ (install|add|ci|sync|update) | go\ (get|mod\ download)""",
-    "build": r"""(make|cmake|ninja|gcc|g\+\+|cc|clang|rustc|javac|tsc|webpack)
-        | compileall | py_compile
-        | (npm\ run|pnpm|yarn|go|cargo|mvn|gradlew?|dotnet)(\ \S+)*?\ (build|compile|package)""",
-    "edit": r"""sed\ (\S+\ )*?-i\S* | patch | git\ apply | cat\ (\S+\ )?>\S*
-        | tee | mv | cp | rm | touch | mkdir""",
-    "other": None,
+TOOL_KINDS = (
+    *("test", "install", "build", "lint", "agent", "mcp", "sleep", "network", "vcs", "edit"),
+    *("other", "search", "read"),
+)
+# A program has the first kind whose pattern matches its start.
+_PROGRAMS = {
+    "test": r"""pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|prove|bats
+        | gotestsum | ginkgo | pest | coverage\ run | cypress\ run
+        | (go|cargo|mvnw?|gradlew?|dotnet|mix|swift|node|bazel(isk)?|playwright|flutter|dart|zig
+           |xcodebuild|sbt|rails|artisan)(\ \S+)*?\ (--)?(nextest|tests?)(:\S+)?
+        | (run[-_]?tests?|test_\w+)(\.\w+)? | tests?\.sh | manage\.py\ test""",
+    "install": r"""(pip3?|uv\ pip|npm|pnpm|yarn|bun|apt(-get)?|apk|gem|bundle|cargo|poetry|conda|uv
+          |brew|mise|composer|rustup|dnf|pipx|playwright)(\ -\S+)*\ (install|i|add|ci|sync|update)
+        | go\ (get|install|mod\ (download|tidy|vendor)) | docker\ pull""",
+    "lint": r"""ruff|black|isort|flake8|pylint|mypy|pyright|eslint|prettier|biome|oxlint|stylelint
+        | golangci-lint|gofmt|gofumpt|goimports|staticcheck|govulncheck|rustfmt|rubocop|shellcheck
+        | shfmt|clang-(format|tidy)|swiftlint|ktlint|phpstan|hadolint|actionlint|yamllint
+        | markdownlint(-cli2)?|pre-commit|prek|(go|cargo|terraform|dotnet|mix|dart|flutter)
+          \ (vet|fmt|format|clippy|analyze)""",
+    "build": r"""cmake|ninja|gcc|g\+\+|cc|clang|rustc|javac|tsc|webpack|esbuild|goreleaser
+        | compileall | py_compile | xcodebuild | cargo\ check | go\ generate
+        | (go|cargo|mvnw?|gradlew?|dotnet|docker|podman|bazel(isk)?|swift|zig|vite|next|uv|mix|nix)
+          (\ \S+)*?\ (build|compile|package|assemble\w*)""",
+    "agent": r"codex\ (exec|review) | (claude|gemini)\ (\S+\ )*?(-p|--print|--prompt)",
+    "sleep": r"sleep | wait | watch | tail\ -[fF] | gh\ run\ watch | (gh|kubectl)\ .*(-watch|wait)",
+    "network": r"""curl|wget|gh|glab|ssh|scp|rsync|ping|dig|nc|aws|gcloud|az|kubectl|helm
+        | docker\ push | npm\ (view|publish)""",
+    "edit": r"""sed\ (\S+\ )*?-i\S* | perl\ -\w*i\S* | patch | apply_patch | git\ apply
+        | cat\ (\S+\ )?>\S* | tee | mv | cp | rm | rmdir | touch | mkdir | chmod | ln""",
     "search": r"[ef]?grep | rg | ag | find | fd | git\ grep",
     "read": r"""cat | head | tail | less | ls | tree | wc | nl | sed | stat | file | diff | pwd
-        | sort | git\ (diff|log|show|status|blame)""",
+        | sort | uniq | cut | tr | awk | jq | yq | which | du | go\ (doc|env|list)
+        | git\ (diff|log|show|status|blame)""",
+    "vcs": r"git | hg | svn | jj | gt",
 }
-TOOL_KINDS = tuple(_KINDS)
-_PATTERNS = {
-    kind: re.compile(f"({pattern})( |$)", re.X) for kind, pattern in _KINDS.items() if pattern
+_PROGRAM = re.compile(
+    "|".join(f"(?P<{kind}>({pattern})(\\ |$))" for kind, pattern in _PROGRAMS.items()), re.X
+)
+# A task runner's work is told by the name of its target, such as `mise run lint:go`.
+_RUNNERS = "make|just|task|mise|rake|npm|pnpm|yarn|bun|deno|turbo|nx|poe|hatch|pdm|pixi|composer"
+_RUNNER = re.compile(f"({_RUNNERS})( |$)")
+_TARGETS = {
+    "test": "tests?|e2e|spec|coverage",
+    "lint": "lint|fmt|format|typecheck|types|vet|clippy|check",
+    "build": "build|compile|package|generate|dist",
+    "install": "install|deps|setup",
 }
-# A here-document or a quoted string, whose text is no command.
+_TARGET = {kind: re.compile(f"[ :_-]({words})([ :_-]|$)") for kind, words in _TARGETS.items()}
+_NO_WORK = re.compile(r" (tasks|ls|--list|-l|--help|--version)( |$)")
+
+_SHELL_STRING = re.compile(r"""\b(?:ba|z)?sh -l?c (?:'([^']*)'|"((?:\\.|[^"\\])*)")""")
+# A here-document or a quoted string, whose text is no command. One that is not closed takes all.
 _QUOTED = re.compile(
-    r"""<<-?\s*['"]?(\w+)['"]?.*?^\s*\1$|'[^']*'|"(?:\\.|[^"\\])*\"""", re.S | re.M
+    r"""<<-?\s*['"\\]?([A-Za-z_]\w*)['"]?.*?(?:^\s*\1$|\Z)|\\.|(?<!\S)\#[^\n]*"""
+    r"""|'[^']*'?|"(?:\\.|[^"\\])*"?""",
+    re.S | re.M,
 )
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n()]|(?<![>&])&(?![>&])")
 # What comes before the program itself: variables, `sudo`, `python -m`, a folder and the like.
 _WRAPPER = re.compile(
-    r"^(\w+=\S* |(sudo|time|env|exec|npx|xargs|(uv|poetry) run|timeout \S+|(ba)?sh) "
+    r"^(\w+=\S*( |$)|(sudo|time|env|exec|nohup|nice|do|then|else|if|while|until|[!{]|(ba|z)?sh) "
+    r"|(npx|bunx|uvx|xargs|(uv|poetry|pipenv) run|(bundle|pnpm|npm|yarn) (exec|dlx)) (-\S+ )*"
+    r"|g?timeout \S+ |(mise (exec|x)|nix develop) (\S+ )*?(--|-c|--command) "
+    r"|docker([ -]compose)? exec (-\S+ )*\S+ "
     r"|(\S*/)?python[\d.]* (-\w+ )*|\S*/(?=[^\s/]+( |$)))*"
 )
-_PLUMBING = re.compile(r"(cd|echo|printf|export|set|source|true|\.)( |$)|#|$")
+_GIT_OPTIONS = re.compile(r"^git( -[cC] \S+| --\S+)+")
+_PLUMBING = re.compile(
+    r"(cd|echo|printf|export|set|source|true|\.|for|done|fi|\}|\[\[?|exit|break|'')( |$)|#|\d?>|$"
+)
 _LONGEST = 4000
 _WITH_VERBS = re.compile(
-    r"((npm|pnpm|yarn) run|git|make|just|npm|pnpm|yarn|go|cargo|pip3?|uv) [a-z][\w:-]*"
+    rf"(({_RUNNERS}) run|{_RUNNERS}|git|gh|go|cargo|pip3?|uv|docker|dotnet|codex) [a-z][\w:-]*"
 )
 _NAME_CHARS = 40
+_PLAIN_NAME = re.compile(r"[a-z][a-z0-9+_-]*")
+
+_MCP_TOOL = re.compile(r"mcp__(.+?)__(.+)")
 _BY_NAME = {
+    "agent": re.compile(r"^(agent|task|task_?output|workflow|send_input)$|_agent$", re.I),
+    "network": re.compile(r"web_?(fetch|search)", re.I),
+    "sleep": re.compile(r"^(write_stdin|wait|sleep|bash_?output|monitor)$", re.I),
+    "other": re.compile(r"todo|plan|tool_?search|task|agent|cron", re.I),  # not about files
     "edit": re.compile(r"edit|write|patch|replace|create_?file", re.I),
     "search": re.compile(r"grep|glob|search|find", re.I),
     "read": re.compile(r"read|view|list|^ls$|^cat$", re.I),
 }
-_NOT_ABOUT_FILES = re.compile(r"todo|stdin|plan|web|tool_?search|task|agent|cron", re.I)
 
 
 def classify(command: str, own: Mapping[str, Sequence[str]]) -> tuple[str, str]:
@@ -54,32 +99,31 @@ def classify(command: str, own: Mapping[str, Sequence[str]]) -> tuple[str, str]:
 
     `own` is the user's table from a kind to the starts of commands, and it decides first.
     """
-    parts = _SEPARATOR.split(_QUOTED.sub("''", command)[:_LONGEST])
-    programs = [_WRAPPER.sub("", " ".join(part.split()[:12])) for part in parts]
+    if "sh -" in command:
+        command = _SHELL_STRING.sub(lambda match: f"({match[1] or match[2] or ''})", command)
+    parts = _SEPARATOR.split(_QUOTED.sub(_without_text, command)[:_LONGEST])
+    programs = [_program(part) for part in parts]
     for kind, starts in own.items():
         for typed_start in starts:
             start = " ".join(typed_start.split())
             bare_start = _WRAPPER.sub("", start)
-            if any(f"{program} ".startswith(f"{bare_start} ") for program in programs):
+            if any(f"{program} ".startswith(f"{bare_start} ") for program, _ in programs):
                 return kind, start
-    first_of_kind: dict[str, str] = {}
-    for program in programs:
-        if not _PLUMBING.match(program):
-            first_of_kind.setdefault(_kind(program), program)
+    first_of_kind = {kind: program for program, kind in reversed(programs)}
     for kind in TOOL_KINDS:
         if kind in first_of_kind:
             return kind, _name(first_of_kind[kind])
-    return "other", _name(next(filter(None, programs), "bash"))
+    return "other", _name(next((program for program, _ in programs if program), "bash"))
 
 
 def of_tool(
     name: str, arguments: Mapping[str, object], own: Mapping[str, Sequence[str]]
 ) -> tuple[str, str | None]:
-    """The kind of an external agent's tool call and, if it runs a command, the program's name."""
-    if not _NOT_ABOUT_FILES.search(name):
-        for kind, pattern in _BY_NAME.items():
-            if pattern.search(name):
-                return kind, None
+    """The kind of an external agent's tool call, and the program or MCP server that it runs."""
+    if mcp := _MCP_TOOL.fullmatch(name):
+        return "mcp", mcp[1]
+    if (kind := _kind_by_name(name)) != "other":
+        return kind, None
     command = arguments.get("command") or arguments.get("cmd") or arguments.get("commands")
     if isinstance(command, list):  # such as ["bash", "-lc", "pytest"]
         words = [str(word) for word in command]
@@ -87,8 +131,47 @@ def of_tool(
     return classify(command, own) if isinstance(command, str) else ("other", None)
 
 
-def _kind(program: str) -> str:
-    return next((kind for kind, pattern in _PATTERNS.items() if pattern.match(program)), "other")
+def tool_name(name: str) -> str:
+    """A tool's name as it is stored. An MCP server's tool is SERVER.TOOL."""
+    mcp = _MCP_TOOL.fullmatch(name)
+    return f"{mcp[1]}.{mcp[2]}" if mcp else name
+
+
+@lru_cache(maxsize=4096)
+def without_own_words(name: str) -> str:
+    """A program's name from `classify`, without a script's or a target's name of the user's."""
+    program, _, target = name.partition(" ")
+    if _RUNNER.match(name):
+        runner = f"{program} run" if target.startswith("run ") else program
+        words = (match[1] for pattern in _TARGET.values() if (match := pattern.search(name)))
+        return f"{runner} {next(words, '')}".strip()
+    return name if _PLAIN_NAME.fullmatch(program) else "script"
+
+
+def _without_text(quoted: re.Match[str]) -> str:
+    return " " if quoted[0] == "\\\n" or quoted[0].startswith("#") else "''"
+
+
+@lru_cache(maxsize=4096)
+def _program(part: str) -> tuple[str, str | None]:
+    """One command of a script from its program on, and its kind. Plumbing has none."""
+    program = _GIT_OPTIONS.sub("git", _WRAPPER.sub("", " ".join(part.split()[:12])))
+    if _PLUMBING.match(program):
+        return program, None
+    if match := _PROGRAM.match(program):
+        return program, match.lastgroup
+    if _RUNNER.match(program) and not _NO_WORK.search(program):
+        for kind, pattern in _TARGET.items():
+            if pattern.search(program):
+                return program, kind
+        if program.partition(" ")[0] == "make":
+            return program, "build"
+    return program, "other"
+
+
+@lru_cache(maxsize=1024)
+def _kind_by_name(name: str) -> str:
+    return next((kind for kind, pattern in _BY_NAME.items() if pattern.search(name)), "other")
 
 
 def _name(program: str) -> str:

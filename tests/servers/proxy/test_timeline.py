@@ -132,7 +132,7 @@ def test_sub_agents_that_run_at_once_lie_inside_their_tool_and_count_once():
     scene.call(9, 10, answers="ab", replies=1)
     assert scene.end(10) == {
         "main.wait": 2,
-        "main.tools.other": 2,
+        "main.tools.agent": 2,
         "sub-agent.wait": 5,
         "sub-agent.tools.read": 1,
     }
@@ -144,7 +144,7 @@ def test_a_sub_agent_in_the_background_has_the_time_for_which_the_main_one_rests
     scene.call(2, 4, answers="a", replies=1)
     scene.call(3, 9, opening=BRIEF)
     scene.call(9, 10, replies=2, told="Your sub-agent has finished.")
-    assert scene.end(10) == {"main.wait": 4, "main.tools.other": 1, "sub-agent.wait": 5}
+    assert scene.end(10) == {"main.wait": 4, "main.tools.agent": 1, "sub-agent.wait": 5}
 
 
 def test_a_new_conversation_after_a_compaction_is_still_the_main_agents():
@@ -185,7 +185,7 @@ def test_a_sub_agent_that_was_interrupted_hides_no_later_wait_for_the_person():
     scene.call(1, 2, opening=BRIEF, uses=[("b", "Read", {})])
     scene.call(3, 4, answers="a", replies=1)
     scene.call(64, 65, replies=2, told="And now the docs.")
-    assert scene.end(65) == {"main.wait": 3, "sub-agent.wait": 1, "main.tools.other": 1, "held": 60}
+    assert scene.end(65) == {"main.wait": 3, "sub-agent.wait": 1, "main.tools.agent": 1, "held": 60}
 
 
 def test_a_tool_with_no_result_is_known_to_have_run_only_if_it_was_cut_short():
