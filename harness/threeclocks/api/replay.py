@@ -13,6 +13,7 @@ from threeclocks.analysis.whatif.tree import WhatIfTree
 from threeclocks.api import blocking
 from threeclocks.api.journaling import RunJournal
 from threeclocks.api.progress import Progress
+from threeclocks.api.stored_tasks import tasks_of_run
 from threeclocks.api.whatif import change_of, replay_refusal
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
@@ -21,9 +22,7 @@ from threeclocks.runner.replay.recording import recording_of
 from threeclocks.runner.replay.run import ReplayRun, simulated_experiment
 from threeclocks.runner.run_writer import new_run_id
 from threeclocks.sandbox.permissions import Permissions
-from threeclocks.spec.catalog import bundled, find_tasks
-from threeclocks.spec.experiment import Experiment, reload
-from threeclocks.spec.task import Task
+from threeclocks.spec.experiment import Experiment
 from threeclocks.store import database
 from threeclocks.store.queries import records, trees
 from threeclocks.store.queries.records import RunRecord
@@ -106,34 +105,11 @@ def _experiment(
 
     Its file may have changed since, so only the tasks' folders and the tool kinds come from that.
     """
-    current, load_error = None, ""
-    if run.conditions.source:
-        try:
-            current = reload(run.conditions.source, None, {})
-        except BadInput as error:
-            load_error = f" ({error})"
-    tasks = _available_tasks(task_names, patterns, current)
-    if missing := sorted(task_names - tasks.keys()):
-        raise BadInput(
-            f"Run {run.run_id}: its task {missing[0]} cannot be found{load_error}. "
-            "Give the folder of its tasks with --tasks."
-        )
-    chosen = [task for name, task in tasks.items() if name in task_names]
+    current = tasks_of_run(run, task_names, patterns)
+    if current.missing:
+        raise current.not_found()
     name, origin = f"{run.name} replay", f"run {run.run_id}"
-    experiment = simulated_experiment(name, run.conditions, chosen, origin)
-    return replace(experiment, tool_kinds=current.tool_kinds) if current else experiment
-
-
-def _available_tasks(
-    task_names: set[str], patterns: Sequence[str] | str | None, current: Experiment | None
-) -> dict[str, Task]:
-    """The tasks of --tasks or else of the run's file, and bundled ones for the other names."""
-    tasks: list[Task] = []
-    if patterns:
-        patterns = [patterns] if isinstance(patterns, str) else patterns
-        tasks += find_tasks(patterns, Path.cwd(), "--tasks")
-    elif current:
-        tasks += current.tasks
-    other_names = task_names - {task.name for task in tasks}
-    tasks += find_tasks(sorted(other_names & bundled().keys()), Path.cwd(), "--tasks")
-    return {task.name: task for task in tasks}
+    experiment = simulated_experiment(name, run.conditions, current.tasks, origin)
+    if current.experiment:
+        return replace(experiment, tool_kinds=current.experiment.tool_kinds)
+    return experiment

@@ -115,6 +115,12 @@ Output = Annotated[
         help="Write the result to this file, in place of stdout.",
     ),
 ]
+MovedTasks = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FOLDER", help="A folder of the run's tasks, if they have moved. May be repeated."
+    ),
+]
 AllowNetwork = Annotated[
     bool, typer.Option("--allow-network", help="Let the tasks that ask for the network use it.")
 ]

@@ -14,6 +14,7 @@ from threeclocks.cli.options import (
     Db,
     Format,
     FormatOption,
+    MovedTasks,
     Output,
     Run,
 )
@@ -32,13 +33,7 @@ def replay(
     review_seconds: Annotated[float | None, typer.Option(hidden=True)] = None,
     arm: changes.Arm = None,
     agent: changes.Agent = None,
-    tasks: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FOLDER",
-            help="A folder of the run's tasks, if they have moved. May be repeated.",
-        ),
-    ] = None,
+    tasks: MovedTasks = None,
     allow_network: AllowNetwork = False,
     allow_env: AllowEnv = None,
     build_secret: BuildSecret = None,

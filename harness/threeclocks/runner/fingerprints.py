@@ -31,12 +31,17 @@ def identity(experiment: Experiment, tasks: Mapping[str, Mapping[str, str]]) -> 
     }
     for arm in experiment.arms:
         of_arm = arm_fingerprints(arm, experiment)
-        parts[f"arms.{arm.name}"] = of_arm["arm"]
+        parts[arm_key(arm.name)] = of_arm["arm"]
         parts["the agent's tools"] = of_arm["tools"]
     parts["limits"] = _limits(experiment)
     for name, of_task in tasks.items():
         parts[task_key(name)] = [of_task["task"], of_task["recipe"]]
     return parts
+
+
+def arm_key(name: str) -> str:
+    """The key of an arm in an identity."""
+    return f"arms.{name}"
 
 
 def task_key(name: str) -> str:
