@@ -5,7 +5,7 @@ import pytest
 
 import threeclocks
 from tests.store.recording import call, recording
-from threeclocks.analysis.forecast import Design, Spread, detectable, forecast
+from threeclocks.analysis.forecast import Design, forecast
 from threeclocks.store.database import reading
 from threeclocks.store.queries import history
 
@@ -63,10 +63,39 @@ def test_unpriced_trials_give_a_length_and_no_cost(past):
     assert found.cost_usd is None and found.seconds
 
 
-def test_tasks_buy_more_than_repeats_and_too_few_buy_nothing():
-    (wide, wide_drop), (deep, deep_drop) = (detectable(*x, Spread()) for x in ((30, 2), (6, 10)))
-    assert deep < wide < 1 and wide_drop < deep_drop
-    assert detectable(2, 2, Spread()) == (None, None)
+def sized(tasks, repeats, **changes):
+    names = {f"t{n}": "?" for n in range(tasks)}
+    return forecast(replace(DESIGN, tasks=names, repeats=repeats, **changes), [])
+
+
+def test_only_for_other_tasks_do_tasks_buy_more_than_repeats():
+    wide, deep = sized(30, 2), sized(6, 10)
+    assert deep.detectable_on_tasks_like_these < wide.detectable_on_tasks_like_these / 2
+    assert wide.detectable_rate_diff < deep.detectable_rate_diff
+    assert deep.detectable_on_these_tasks == pytest.approx(wide.detectable_on_these_tasks, abs=0.01)
+    tiny = sized(2, 2)
+    assert (tiny.detectable_on_these_tasks, tiny.detectable_task_ratio) == (None, None)
+
+
+def test_the_guard_is_said_to_need_about_thirty_tasks():
+    assert "rule out a loss of 10 points" in sized(12, 3).sentences[1]
+    assert "rule out" not in " ".join(sized(30, 3).sentences)
+
+
+def test_until_decided_has_a_likely_and_a_greatest_cost(past):
+    planned = forecast(replace(DESIGN, looks=(1, 2, 3, 4, 6, 9, 10)), past)
+    assert planned.cost_usd == pytest.approx(2.4)
+    assert 12 <= planned.likely_trials < 120
+    assert planned.likely_cost_usd == pytest.approx(0.02 * planned.likely_trials)
+    assert "it runs all 120 (about $2.40)" in " ".join(planned.sentences)
+    assert forecast(DESIGN, past).likely_trials is None
+
+
+def test_a_run_that_goes_on_is_forecast_for_its_new_trials_alone(past):
+    design = replace(DESIGN, new_trials={"new": {"t0": 4}}, budget_usd=1, spent_usd=0.9)
+    planned = forecast(design, past)
+    assert (planned.cost_usd, planned.seconds) == pytest.approx((0.12, 3.25))
+    assert "would stop it" in planned.sentences[-1]
 
 
 def test_a_dry_run_forecasts_the_run_before_it_and_makes_no_database(tmp_path):

@@ -29,7 +29,7 @@ def test_the_phases_add_up_to_the_mean_difference_and_the_report_agrees(db):
     assert (found.turns.base, found.output_tokens.candidate, found.input_tokens.diff) == (5, 250, 0)
     assert [each.candidate_accepted for each in found.tasks] == [0, 2, 2, 0, 2, 2]
     report = get_report(db=db)
-    assert (found.answer, found.task_ratio) == (report.answer[1], report.comparisons[1].task_ratio)
+    assert found.on_these_tasks == report.comparisons[1].on_these_tasks
     assert [arm.unbeaten for arm in report.arms] == [False, True, False]
 
 
@@ -67,7 +67,7 @@ def test_across_runs_changed_tasks_are_left_out_and_lesser_changes_warn(db):
     assert [each.name for each in found.tasks] == ["w", "y"]
     assert list(found.left_out) == ["u", "v", "x", "z"]
     assert (found.base_run, found.base, found.candidate_run) == ("old", "a", "new")
-    assert found.answer.startswith("a (candidate) against a (base)")
+    assert "a (candidate, m) against a (base, m)" in found.answer
     for words in (
         "the task changed: u.",
         "only run old has trials: z.",
@@ -146,7 +146,7 @@ def test_a_gate_on_an_unknown_figure_fails_and_an_incomplete_run_does_not_pass(d
     def why(gate):
         return [(check.status, check.why.split(". ")[-1]) for check in gate.checks]
 
-    require = ["task_ratio < 0.9", "cost_per_accepted_ratio < 99"]
+    require = ["task_ratio < 0.9", "cost_per_accepted_ratio < 1.1"]
     assert why(compare_arms("a", "b", require=require, db=db).gate) == [
         ("undecided", "An incomplete run cannot pass."),
         ("failed", "unknown: a call had no price, or a cost nothing."),

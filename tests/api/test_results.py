@@ -62,7 +62,7 @@ def test_arms_are_compared_at_each_level_of_a_sweep(db):
     report = get_report(db=db)
     found = {each.concurrency: each.task_ratio.value for each in report.comparisons}
     assert found == pytest.approx({1: 2, 4: 5})
-    assert report.answer[1].startswith("At concurrency 4, b ")
+    assert report.answer[-1].startswith("At concurrency 4, undecided on b (m) ")
 
 
 def test_only_an_incomplete_experiment_is_advised_to_resume(db):

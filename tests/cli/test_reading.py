@@ -42,7 +42,7 @@ def trial_of(run, db):
 
 def test_the_report_leads_with_the_answer_and_ends_with_a_command_that_works(cli, db):
     text = cli("report", "--db", db).out
-    order = ["fast is faster than base", "Accepted tasks", "The three clocks", "time went", "Tasks"]
+    order = ["fast (m)", "Accepted tasks", "The three clocks", "time went", "Tasks"]
     assert sorted(order, key=text.index) == order
     command = text.splitlines()[-1].partition("#")[0].split()[2:]
     assert "rejected after" in cli(*command).out

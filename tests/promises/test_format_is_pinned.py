@@ -19,8 +19,8 @@ PINNED = {
         "ledger": "1be263a6fb2dcff5",
     },
     3: {
-        "migrations": "688a6cdadde6fd82",
-        "views": "38630921fac24151",
+        "migrations": "1268e6d299128261",
+        "views": "eaeabe1f81d9a642",
         "ledger": "1be263a6fb2dcff5",
     },
 }

@@ -105,14 +105,20 @@ WHERE s.operation = 'sample';
 
 -- What each trial spent, whether or not it ended. A call paid by the hour is priced only once its
 -- trial has said what its share of the hardware cost. Money is summed as decimals, since a sum of
--- doubles depends on the order in which threads add them.
+-- doubles depends on the order in which threads add them. A trial of another harness may have no
+-- calls and a cost of its own. If that is unknown, it counts as one unpriced call.
 CREATE OR REPLACE VIEW _store.spending AS
 SELECT
     run_id, trial_id, arm,
     coalesce(t.ended, false) AS ended,
     coalesce(c.calls, 0) AS calls,
-    (coalesce(c.cost_usd, 0) + coalesce(t.hardware_usd::DECIMAL(38, 15), 0))::DOUBLE AS priced_usd,
-    coalesce(if(t.hardware_usd IS NULL, c.unpriced_or_hourly, c.unpriced), 0) AS unpriced_calls,
+    (
+        coalesce(c.cost_usd, t.cost_usd::DECIMAL(38, 15), 0)
+        + coalesce(t.hardware_usd::DECIMAL(38, 15), 0)
+    )::DOUBLE AS priced_usd,
+    coalesce(
+        if(t.hardware_usd IS NULL, c.unpriced_or_hourly, c.unpriced), t.cost_is_partial::BIGINT, 0
+    ) AS unpriced_calls,
     coalesce(c.copied, t.copied, false) AS copied
 FROM (
     SELECT
@@ -124,7 +130,7 @@ FROM (
     GROUP BY ALL
 ) c
 FULL JOIN (
-    SELECT run_id, trial_id, arm, true AS ended, hardware_usd, copied
+    SELECT run_id, trial_id, arm, true AS ended, hardware_usd, copied, cost_usd, cost_is_partial
     FROM _store.spans
     WHERE operation = 'trial' OR (operation = 'sample' AND hardware_usd IS NOT NULL)
 ) t USING (run_id, trial_id, arm);
@@ -132,14 +138,15 @@ FULL JOIN (
 CREATE OR REPLACE VIEW trials AS
 SELECT
     s.run_id, s.trial_id, task, s.arm, repeat, concurrency, outcome, reason, attempts,
-    task_ns / 1e9 AS task_s,
-    agent_ns / 1e9 AS agent_s,
+    if(untimed, NULL, task_ns / 1e9) AS task_s,
+    if(untimed, NULL, agent_ns / 1e9) AS agent_s,
     submit_to_output_ns / 1e9 AS submit_to_output_s,
     if(unpriced_calls > 0, nullif(priced_usd, 0), priced_usd) AS cost_usd,
     unpriced_calls,
     coalesce(outcome IN ('accepted', 'rejected', 'limit', 'failed'), true)
         AND x.why IS NULL AS counts,
-    calls, task_ns,
+    calls,
+    if(untimed, NULL, task_ns) AS task_ns,
     held_ns / 1e9 AS held_s,
     person_ns / 1e9 AS person_s,
     unstreamed_calls, inferred_tools,
@@ -280,7 +287,8 @@ SELECT
     e.attributes ->> '$."threeclocks.reason"' AS reason,
     try_cast(s.attributes ->> '$."threeclocks.run.planned_trials"' AS BIGINT) AS planned_trials,
     coalesce(judged + unjudged, 0) AS trials,
-    if(unjudged > 0 OR (s.attributes ->> '$."threeclocks.run.kind"') IN ('record', 'ingest'),
+    if(unjudged > 0 OR (coalesce(judged, 0) = 0
+        AND (s.attributes ->> '$."threeclocks.run.kind"') IN ('record', 'ingest')),
         NULL, coalesce(accepted, 0)) AS accepted,
     if(unpriced_calls > 0, nullif(priced_usd, 0), coalesce(priced_usd, 0)) AS cost_usd,
     coalesce(unpriced_calls, 0) AS unpriced_calls,

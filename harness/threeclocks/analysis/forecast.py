@@ -3,13 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean, variance
 from typing import Literal
 
 from threeclocks.analysis import units
+from threeclocks.analysis.decide import detectable
+from threeclocks.analysis.decide.detectable import LIKELY_DIFFERENCE, Size, Spread
+from threeclocks.analysis.decide.looks import pocock_alpha, total_alpha
 from threeclocks.analysis.results import Result, Scope
-from threeclocks.analysis.stats import intervals, power
+from threeclocks.analysis.stats import intervals
+from threeclocks.spans.conditions import DecisionRule, DecisionScope
 from threeclocks.store.queries.history import Past
 from threeclocks.text import count
 
@@ -22,6 +26,7 @@ _BASES: dict[Basis, str] = {
     "other tasks": "the same models, some on other tasks, so it may be far off",
 }
 _ENOUGH_REPEATED = 10  # degrees of freedom, to take the spread from earlier runs
+_NEAR_ENOUGH = 0.1  # of `rate_loss`: the forecast of the guard is no more exact than this
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,22 +48,18 @@ class Forecast(Result):
     """
 
     scope: Scope | None
-    detectable_task_ratio: float | None
-    detectable_rate_diff: float | None
     spread_is_measured: bool
-    cost_usd: float | None
+    cost_usd: float | None  # of the trials that it would run, or with --until-decided at most
     seconds: float | None
     arms: tuple[ArmForecast, ...]
-    sentences: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Spread:
-    """Standard deviations of log seconds, and the accepted rate. The defaults are assumptions."""
-
-    repeats: float = 0.4  # between the repeats of one task
-    effect: float = 0.2  # of the difference between two arms, from task to task
-    rate: float = 0.8
+    detectable_task_ratio: float | None = None  # in `scope`
+    detectable_rate_diff: float | None = None  # in `scope`
+    detectable_on_these_tasks: float | None = None  # the ratio of time or cost per accepted task
+    detectable_on_tasks_like_these: float | None = None
+    loss_ruled_out: float | None = None  # of accepted rate, between arms that are equally good
+    likely_trials: int | None = None  # with --until-decided
+    likely_cost_usd: float | None = None
+    sentences: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,20 @@ class Design:
     concurrency: Sequence[int]
     budget_usd: float | None = None
     interleaved: bool = True
+    rule: DecisionRule = field(default_factory=DecisionRule)
+    looks: tuple[int, ...] = ()
+    extensions: int = 0
+    # For a run that goes on: each arm's trials still to run for each task, and what it has spent.
+    new_trials: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    spent_usd: float = 0
+
+    def trials_by_task(self, arm: str) -> Mapping[str, int]:
+        if self.new_trials:
+            return self.new_trials.get(arm, {})
+        return dict.fromkeys(self.tasks, self.repeats * len(self.concurrency))
+
+    def trials_of(self, arm: str) -> int:
+        return sum(self.trials_by_task(arm).values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,62 +104,49 @@ def forecast(design: Design, history: Sequence[Past]) -> Forecast:
     }
     arms = tuple(_arm_forecast(design, name, by_task) for name, by_task in matches.items())
     measured = _measured_spread(list(matches.values()))
-    task_ratio, rate_diff = detectable(len(design.tasks), design.repeats, measured or Spread())
-    compares = len(arms) > 1
+    spread, size = measured or Spread(), Size(len(design.tasks), design.repeats)
+    scope = intervals.scope_of(size.tasks, size.tasks * size.repeats)
     costs = [arm.cost_usd for arm in arms if arm.cost_usd is not None]
     figures = Forecast(
-        scope=intervals.scope_of(len(design.tasks), len(design.tasks) * design.repeats),
-        detectable_task_ratio=task_ratio if compares else None,
-        detectable_rate_diff=rate_diff if compares else None,
+        scope=scope,
         spread_is_measured=measured is not None,
         cost_usd=math.fsum(costs) if len(costs) == len(arms) else None,
         seconds=_run_seconds(design, arms),
         arms=arms,
-        sentences=(),
     )
-    sentences = list(_about_spending(figures, design.budget_usd))
-    if compares:
-        sentences.insert(0, _about_power(figures))
+    if len(arms) > 1:
+        figures = _with_power(figures, design, size, spread)
+    sentences = [*_about_power(figures, design), *_about_spending(figures, design)]
     return replace(figures, sentences=tuple(sentences))
 
 
-def detectable(tasks: int, repeats: int, spread: Spread) -> tuple[float | None, float | None]:
-    """The minimum detectable effects: the ratio of times, and the drop in the accepted rate."""
-    scope = intervals.scope_of(tasks, tasks * repeats)
-    if scope is None:
-        return None, None
-    if scope == "these tasks only":  # each block is a unit
-        tasks, repeats = tasks * repeats, 1
-    return _detectable_ratio(tasks, repeats, spread), _detectable_drop(tasks, repeats, spread.rate)
-
-
-def _detectable_ratio(tasks: int, repeats: int, spread: Spread) -> float | None:
-    both_pass = spread.rate * spread.rate
-    # Only a task on which both arms pass the same repeat at least once has a ratio.
-    usable_tasks = tasks * (1 - (1 - both_pass) ** repeats)
-    if round(usable_tasks) < intervals.ENOUGH_UNITS:
-        return None
-    repeat_variance = 2 * spread.repeats**2 * _mean_inverse(repeats, both_pass)
-    standard_error = math.sqrt((spread.effect**2 + repeat_variance) / usable_tasks)
-    return math.exp(-power.minimum_detectable_effect(round(usable_tasks), standard_error))
-
-
-def _detectable_drop(tasks: int, repeats: int, rate: float) -> float | None:
-    unseen = intervals.rule_of_three(tasks)
-    for points in range(1, int(100 * rate) + 1):
-        drop = points / 100
-        pair_variance = rate * (1 - rate) + (rate - drop) * (1 - rate + drop)
-        standard_error = math.sqrt(pair_variance / repeats / tasks)
-        if power.minimum_detectable_effect(tasks, standard_error, unseen) <= drop:
-            return drop
-    return None
-
-
-def _mean_inverse(repeats: int, chance: float) -> float:
-    """The mean of 1 ÷ k, where k of the repeats pass, given that at least one does."""
-    n = min(repeats, 200)  # from there it falls as 1 ÷ repeats, and the binomials would overflow
-    binomial = {k: math.comb(n, k) * chance**k * (1 - chance) ** (n - k) for k in range(1, n + 1)}
-    return sum(mass / k for k, mass in binomial.items()) / sum(binomial.values()) * n / repeats
+def _with_power(figures: Forecast, design: Design, size: Size, spread: Spread) -> Forecast:
+    rule, candidates = design.rule, len(design.arms) - 1
+    own_alpha = pocock_alpha(design.looks, total_alpha(design.extensions))
+    alpha = pocock_alpha(design.looks, total_alpha(design.extensions, candidates))
+    widest: DecisionScope = "these-tasks"
+    if figures.scope == "tasks like these":
+        widest = "tasks-like-these"
+    figures = replace(
+        figures,
+        detectable_task_ratio=detectable.least_task_ratio(size, spread, widest, own_alpha),
+        detectable_rate_diff=detectable.least_loss(size, spread, widest, own_alpha),
+        detectable_on_these_tasks=detectable.least_ratio(size, spread, "these-tasks", alpha),
+        detectable_on_tasks_like_these=detectable.least_ratio(
+            size, spread, "tasks-like-these", alpha
+        ),
+        loss_ruled_out=detectable.least_loss(size, spread, rule.scope, alpha),
+    )
+    if not design.looks:
+        return figures
+    repeats = detectable.likely_repeats(size.tasks, design.looks, spread, rule, alpha)
+    # The stored trials of a run that goes on are its first repeats, and cost nothing more.
+    new_trials = sum(design.trials_of(arm) for arm in design.arms)
+    dropped = (size.repeats - repeats) * size.tasks * len(design.arms) * len(design.concurrency)
+    one_round = min(size.tasks * len(design.arms) * len(design.concurrency), new_trials)
+    likely_trials = max(round(new_trials - dropped), one_round)
+    cost_usd = figures.cost_usd and figures.cost_usd * likely_trials / new_trials
+    return replace(figures, likely_trials=likely_trials, likely_cost_usd=cost_usd)
 
 
 def _matches(
@@ -173,11 +175,10 @@ def _arm_forecast(design: Design, name: str, matches: Mapping[str, _Match]) -> A
     if not matches:
         return ArmForecast(name, basis=None, earlier_trials=0, cost_usd=None, trial_s=None)
     per_task = [match.past for match in matches.values()]
-    costs_usd = [_mean_cost_usd(history) for history in per_task]
-    known_costs_usd = [cost for cost in costs_usd if cost is not None]
-    cost_usd = None
-    if len(known_costs_usd) == len(costs_usd):
-        cost_usd = sum(known_costs_usd) * design.repeats * len(design.concurrency)
+    cost_usd: float | None = 0.0
+    for task, trials in design.trials_by_task(name).items():
+        mean_usd = _mean_cost_usd(matches[task].past) if task in matches else None
+        cost_usd = None if cost_usd is None or mean_usd is None else cost_usd + trials * mean_usd
     return ArmForecast(
         arm=name,
         basis=_loosest(match.basis for match in matches.values()),
@@ -219,10 +220,11 @@ def _run_seconds(design: Design, arms: Sequence[ArmForecast]) -> float | None:
     means_s = [arm.trial_s for arm in arms if arm.trial_s is not None]
     if len(means_s) < len(arms):
         return None
-    per_arm = len(design.tasks) * design.repeats
+    at_a_level = [design.trials_of(arm.arm) / len(design.concurrency) for arm in arms]
+    trial_s = sum(trials * mean_s for trials, mean_s in zip(at_a_level, means_s, strict=True))
     # An arm that runs alone cannot have more trials at once than it has in all.
-    most_at_once = per_arm * len(arms) if design.interleaved else per_arm
-    return sum(per_arm * sum(means_s) / min(level, most_at_once) for level in design.concurrency)
+    most_at_once = max(sum(at_a_level) if design.interleaved else max(at_a_level), 1)
+    return sum(trial_s / min(level, most_at_once) for level in design.concurrency)
 
 
 def _measured_spread(matches_by_arm: Sequence[Mapping[str, _Match]]) -> Spread | None:
@@ -236,7 +238,16 @@ def _measured_spread(matches_by_arm: Sequence[Mapping[str, _Match]]) -> Spread |
     if degrees_of_freedom < _ENOUGH_REPEATED or not all(arms):
         return None
     pooled_variance = sum(past.sum_of_squares for past in history) / degrees_of_freedom
-    spread = Spread(repeats=math.sqrt(pooled_variance), rate=_accepted(history) / _trials(history))
+    rate = _accepted(history) / _trials(history)
+    flips = sum(past.accepted * (1 - past.accepted / past.trials) for past in history)
+    flips /= sum(past.trials - 1 for past in history)
+    spread = Spread(
+        repeats=math.sqrt(pooled_variance),
+        rate=rate,
+        flips=flips,
+        # Arms can differ in their verdicts only as far as the tasks' rates vary at all.
+        rate_effect=min(Spread().rate_effect, math.sqrt(2 * max(rate * (1 - rate) - flips, 0))),
+    )
     effects = [_effect_spread(arms[0], other, pooled_variance) for other in arms[1:]]
     if known := [effect for effect in effects if effect is not None]:
         return replace(spread, effect=max(known))
@@ -262,25 +273,49 @@ def _mean_log_s(history: Sequence[Past]) -> float:
     return sum((past.mean_log_s or 0) * past.accepted for past in history) / _accepted(history)
 
 
-def _about_power(figures: Forecast) -> str:
+def _about_power(figures: Forecast, design: Design) -> Iterator[str]:
+    if len(figures.arms) < 2:
+        return
     if figures.scope is None:
-        return (
+        yield (
             f"It is too small to tell two arms apart: that takes {intervals.ENOUGH_TASKS} tasks, "
             f"or {intervals.ENOUGH_BLOCKS} trials for each arm."
         )
-    ratio, rate, assumed = figures.detectable_task_ratio, figures.detectable_rate_diff, Spread()
-    time = f"about {units.percent(1 - ratio)} less time" if ratio else "no difference in time"
-    drop = f"about {100 * rate:.0f} points" if rate else "no difference"
-    source = "The spread is that of earlier runs."
+        return
+    if figures.detectable_on_these_tasks is None:
+        yield "It is unlikely to decide anything, since no earlier trial of these was accepted."
+        return
+    less = units.percent(1 - figures.detectable_on_these_tasks)
+    sentence = (
+        f"On these tasks, it could detect about {less} less {design.rule.goal} per accepted task"
+    )
+    if like_these := figures.detectable_on_tasks_like_these:
+        sentence += f", and on tasks like these about {units.percent(1 - like_these)} less"
+    source, assumed = "The spread is that of earlier runs.", Spread()
     if not figures.spread_is_measured:
         source = (
-            f"That assumes {units.percent(assumed.rate)} accepted, and repeats whose times vary "
-            f"by about {units.percent(assumed.repeats)}."
+            f"That assumes trials like those of a public benchmark: {units.percent(assumed.rate)} "
+            f"accepted, and repeats whose times vary by about {units.percent(assumed.repeats)}."
         )
-    return f"On {figures.scope}, it could detect {time}, and {drop} in accepted rate. {source}"
+    yield f"{sentence}. {source}"
+    if (figures.loss_ruled_out or 1) > design.rule.rate_loss * (1 + _NEAR_ENOUGH):
+        more = "repeats or tasks" if design.rule.scope == "these-tasks" else "tasks"
+        yield (
+            f"A swap must also rule out a loss of {100 * design.rule.rate_loss:g} points of "
+            "accepted rate. If the arms are accepted equally often, that will probably take more "
+            f"{more}, or a larger `rate_loss` in [decide]."
+        )
 
 
-def _about_spending(figures: Forecast, budget_usd: float | None) -> Iterator[str]:
+def _about_spending(figures: Forecast, design: Design) -> Iterator[str]:
+    if figures.likely_trials is not None:
+        most = sum(design.trials_of(arm) for arm in design.arms)
+        likely_cost = _in_brackets(figures.likely_cost_usd)
+        yield (
+            f"If the arms differ {LIKELY_DIFFERENCE:g}-fold, it is likely to be decided after "
+            f"about {count(figures.likely_trials, 'trial')}{likely_cost}. If they are close, it "
+            f"runs all {most:,}{_in_brackets(figures.cost_usd)}."
+        )
     if figures.seconds is None:
         new = ", ".join(arm.arm for arm in figures.arms if arm.basis is None)
         yield f"Its cost and length are unknown: the database has no earlier trial of {new}."
@@ -288,12 +323,18 @@ def _about_spending(figures: Forecast, budget_usd: float | None) -> Iterator[str
     cost = "an unknown sum" if figures.cost_usd is None else f"about {units.usd(figures.cost_usd)}"
     basis = _BASES[_loosest(arm.basis for arm in figures.arms if arm.basis)]
     trials = count(sum(arm.earlier_trials for arm in figures.arms), "earlier trial")
+    subject = "Run to its end, it" if design.looks else "It"
     yield (
-        f"It is likely to cost {cost} and take about {_length(figures.seconds)}, once its images "
-        f"exist. That is from {trials} of {basis}."
+        f"{subject} is likely to cost {cost} and take about {_length(figures.seconds)}, once its "
+        f"images exist. That is from {trials} of {basis}."
     )
-    if figures.cost_usd and budget_usd and figures.cost_usd > budget_usd:
+    budget_usd = design.budget_usd
+    if figures.cost_usd and budget_usd and design.spent_usd + figures.cost_usd > budget_usd:
         yield f"The budget of ${budget_usd:g} would stop it before its end."
+
+
+def _in_brackets(cost_usd: float | None) -> str:
+    return "" if cost_usd is None else f" (about {units.usd(cost_usd)})"
 
 
 def _length(seconds: float) -> str:

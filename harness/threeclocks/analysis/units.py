@@ -36,6 +36,11 @@ def seconds(value: float | None) -> str:
     return f"{number(value, most_decimals=3)} s"
 
 
+def at_least(value_s: float | None, untimed_trials: int) -> str:
+    """What some trials took. If any of them had no time, it is a lower bound: "≥ 12.0 s"."""
+    return f"≥ {seconds(value_s)}" if untimed_trials and value_s else seconds(value_s)
+
+
 def usd(value: float | None) -> str:
     """An amount of money. For what calls have cost, use `cost`."""
     if value is None:

@@ -65,6 +65,7 @@ def about_run(run: RunSummary, data: RunData, solved: Set[str] = frozenset()) ->
     counted = [trial for trial in data.trials if trial.counts]
     yield from _about_progress(run, data)
     yield from issues.sentences(data.ingest_issues)
+    yield from _about_results(data, counted)
     yield from _about_prices(data)
     yield from _about_calls(data.call_counts)
     yield from about_unseen(run.kind, data.trials)
@@ -120,10 +121,43 @@ def _bare_name(model: str) -> str:
     return _ALIAS.sub("", model.lower().rpartition("/")[2])
 
 
+def unfinished(run: RunSummary, subject: str = "This run") -> str | None:
+    """The sentence that leads the answer of a run that is not complete."""
+    if run.status == "complete":
+        return None
+    state = "is still going" if run.status == "running" else "is unfinished"
+    return f"{subject} {state}, with {_done(run)} done."
+
+
+def _done(run: RunSummary) -> str:
+    if run.planned_trials is None:
+        return count(run.trials, "trial")
+    return f"{run.trials:,} of {count(run.planned_trials, 'trial')}"
+
+
+def _about_results(data: RunData, counted: Sequence[TrialRecord]) -> Iterator[str]:
+    """What is not known of another harness's results."""
+    if data.run.kind != INGEST or data.run.accepted is None:
+        return
+    yield (
+        "These are another harness's results. If its arms ran on different hosts or days, that "
+        "looks like a difference between them, and the intervals do not allow for it."
+    )
+    if untimed := _by_arm((trial.arm, trial.untimed) for trial in counted):
+        yield (
+            f"{count(untimed.total(), 'trial')} had no time{_whose(untimed)}. Such a trial counts "
+            "in the accepted rate, and makes its arm's time per accepted task a lower bound (≥). "
+            "That arm can be shown to be slower, but never to be faster."
+        )
+
+
 def _about_progress(run: RunSummary, data: RunData) -> Iterator[str]:
-    done = count(run.trials, "trial")
-    if run.planned_trials is not None:
-        done = f"{run.trials:,} of {count(run.planned_trials, 'trial')}"
+    done = _done(run)
+    if data.excluded:
+        yield (
+            f"--exclude leaves out {_named_tasks(set(data.excluded))}. Excluding a task because "
+            "of its results biases the comparison."
+        )
     if run.status == "running":
         yield (
             f"The run is still going, with {done} done. Quick trials end first, so wait for the "
@@ -142,7 +176,14 @@ def _about_progress(run: RunSummary, data: RunData) -> Iterator[str]:
 
 
 def _about_prices(data: RunData) -> Iterator[str]:
-    if data.run.unpriced_calls:
+    if data.run.unpriced_calls and not data.call_counts:  # another harness's results
+        unknown = _by_arm((trial.arm, trial.unpriced_calls) for trial in data.trials)
+        if data.run.cost_usd is not None:
+            yield (
+                f"{count(unknown.total(), 'trial')} had no cost{_whose(unknown)}, so a cost that "
+                "includes such a trial is a lower bound (≥) or unknown."
+            )
+    elif data.run.unpriced_calls:
         unpriced = _by_arm((trial.arm, trial.unpriced_calls) for trial in data.trials)
         unpriced += _by_arm((row.arm, row.unpriced_calls) for row in data.unfinished)
         yield (

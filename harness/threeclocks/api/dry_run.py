@@ -8,12 +8,16 @@ from threeclocks.analysis.forecast import Design, forecast
 from threeclocks.errors import BadInput
 from threeclocks.results.plans import Plan
 from threeclocks.runner.fingerprints import arm_fingerprints, task_fingerprint
+from threeclocks.spans.conditions import DecisionRule
 from threeclocks.spec.experiment import Arm, Experiment
 from threeclocks.store.database import reading
 from threeclocks.store.queries import history
 
 
-def with_forecast(plan: Plan, experiment: Experiment, db: Path) -> ForecastPlan:
+def with_forecast(
+    plan: Plan, experiment: Experiment, db: Path, spent_usd: float = 0
+) -> ForecastPlan:
+    """`spent_usd` is what a run that goes on has used of its budget."""
     past: list[history.Past] = []
     with suppress(BadInput), reading(db) as opened:  # there may be no database yet
         past = history.past(opened.connection)
@@ -27,6 +31,11 @@ def with_forecast(plan: Plan, experiment: Experiment, db: Path) -> ForecastPlan:
         concurrency=experiment.concurrency,
         budget_usd=experiment.limits.budget_usd,
         interleaved=plan.interleaved,
+        rule=DecisionRule(**experiment.decide),
+        looks=plan.looks,
+        extensions=plan.extension,
+        new_trials=plan.trials_by_arm,
+        spent_usd=spent_usd,
     )
     return ForecastPlan(**vars(plan), forecast=forecast(design, past))
 

@@ -1,7 +1,7 @@
 """A run's report as one HTML file."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from threeclocks.analysis.run import curves, summary
 from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif import speed_curve
 from threeclocks.api.profiles import list_profiles
+from threeclocks.api.report import exclude_tasks
 from threeclocks.places import DEFAULT_DB, db_words
 from threeclocks.report.html.embedded_trials import EmbeddedTrials
 from threeclocks.report.html.experiment import experiment_page
@@ -26,15 +27,24 @@ from threeclocks.store.queries.trees import StoredTrial
 
 
 def report_html(
-    run: str | None = None, *, content: bool = True, db: Path | str = DEFAULT_DB
+    run: str | None = None,
+    *,
+    content: bool = True,
+    exclude: str | Iterable[str] = (),
+    db: Path | str = DEFAULT_DB,
 ) -> str:
     """The page of an experiment or a probe. With `content` it holds prompts, outputs and diffs."""
-    _, html = page_of(run, Path(db), content=content)
+    _, html = page_of(run, Path(db), content=content, exclude=exclude)
     return html
 
 
 def page_of(
-    run: str | None, db: Path, *, content: bool, gate: Gate | None = None
+    run: str | None,
+    db: Path,
+    *,
+    content: bool,
+    gate: Gate | None = None,
+    exclude: str | Iterable[str] = (),
 ) -> tuple[str, str]:
     """The run's whole id, and its page."""
     with reading(db) as opened:
@@ -44,6 +54,7 @@ def page_of(
         if run_id in lookup.probe_ids(connection):
             return run_id, _page_of_probe(connection, run_id, live, opened.warnings, content)
 
+        exclude_tasks(connection, exclude, [run_id])
         data = records.run_data(connection, run_id)
         report = replace(summary.report(data, live=live, notes=opened.warnings), gate=gate)
         if not content:

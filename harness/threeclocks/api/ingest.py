@@ -14,6 +14,7 @@ from threeclocks.analysis.command_results import Ingested
 from threeclocks.analysis.overview import run_summary
 from threeclocks.analysis.probe import summary as probe
 from threeclocks.analysis.run import summary
+from threeclocks.api.ingest_results import results_in, warnings_about
 from threeclocks.errors import BadInput
 from threeclocks.models import prices
 from threeclocks.models.reply import Usage
@@ -25,6 +26,7 @@ from threeclocks.store.connection import DatabaseLocked
 from threeclocks.store.ingest import issues, merging
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.parsing import Parsed, RawSpan, parse
+from threeclocks.store.ingest.results import add_results
 from threeclocks.store.queries import probes, records
 from threeclocks.text import count, well_formed
 
@@ -39,9 +41,9 @@ def ingest(
     name: str | None = None,
     db: Path | str = DEFAULT_DB,
 ) -> Ingested:
-    """Reads OTLP files. Reading them again adds nothing.
+    """Reads OTLP files, or CSV files of results. Reading them again adds nothing.
 
-    Exported runs come back as they were. Other traces become the trials of one run, `name`.
+    Exported runs come back as they were. Other traces, or results, become one run, `name`.
     """
     if isinstance(files, Path | str):
         files = [files]
@@ -52,7 +54,8 @@ def ingest(
     database.check(db)
     raw_spans: list[RawSpan] = []
     counts: Counter[str] = Counter()
-    for path in paths:
+    table = results_in(paths)
+    for path in () if table else paths:
         parsed = _read(path)
         raw_spans += parsed.spans
         counts += parsed.faults
@@ -60,7 +63,10 @@ def ingest(
     name = well_formed(name or f"{paths[0].name}{more}")
     try:
         with database.writing(db) as connection, database.transaction(connection, db):
-            merged = merging.merge(connection, raw_spans, counts, name, _list_price)
+            if table:
+                merged = add_results(connection, table.results, name)
+            else:
+                merged = merging.merge(connection, raw_spans, counts, name, _list_price)
             for run_id in merged.runs:
                 _prove_readable(connection, run_id, f"{paths[0]}{more}")
             ids = dict.fromkeys([*merged.runs, *merged.known_runs])
@@ -69,7 +75,7 @@ def ingest(
         raise BadInput(f"{db}: another program has it open. Close it, and try again.") from None
     except (OSError, duckdb.Error) as error:
         raise BadInput(f"{db}: nothing was added ({error}). Try fewer files at once.") from None
-    warnings = tuple(issues.sentences(merged.faults))
+    warnings = tuple(warnings_about(table) if table else issues.sentences(merged.faults))
     if not runs and not merged.faults[IngestIssue.SPLIT]:
         raise BadInput(
             f"{paths[0]}{more}: no trace has a call to a model, so nothing was added. A call is a "

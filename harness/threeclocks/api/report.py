@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from duckdb import DuckDBPyConnection
+
 from threeclocks.analysis.compare.requirements import parse_all
 from threeclocks.analysis.probe import summary as probe_summary
 from threeclocks.analysis.probe.results import ProbeReport
@@ -15,16 +17,23 @@ from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
 from threeclocks.spans.names import PROBE
 from threeclocks.store.database import reading
-from threeclocks.store.queries import compare, lookup, probes, records
+from threeclocks.store.queries import compare, excluded, lookup, probes, records
 from threeclocks.store.queries.compare import CALL_CLOCKS
 
 _UNITS = {"m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def get_report(run: str | None = None, *, db: Path | str = DEFAULT_DB) -> Report:
-    """The report of a run, by default the latest. The run may still be going."""
+def get_report(
+    run: str | None = None, *, exclude: str | Iterable[str] = (), db: Path | str = DEFAULT_DB
+) -> Report:
+    """The report of a run, by default the latest. The run may still be going.
+
+    `exclude` has patterns for tasks to leave out.
+    """
     with reading(Path(db)) as opened:
-        data = records.run_data(opened.connection, lookup.run_id(opened.connection, run))
+        run_id = lookup.run_id(opened.connection, run)
+        exclude_tasks(opened.connection, exclude, [run_id])
+        data = records.run_data(opened.connection, run_id)
     return summary.report(data, live=data.run.run_id in opened.live_runs, notes=opened.warnings)
 
 
@@ -33,12 +42,13 @@ def check_objectives(
     run: str | None = None,
     *,
     arm: str | None = None,
+    exclude: str | Iterable[str] = (),
     db: Path | str = DEFAULT_DB,
 ) -> Report:
     """A run's report with its `gate`: each requirement, for `arm` or else for every arm."""
     if not (requirements := parse_all(require, "report")):
         raise BadInput("--require: is missing. Add one, such as 'task_s.p90 <= 60'.")
-    report = get_report(run, db=db)
+    report = get_report(run, exclude=exclude, db=db)
     require_verdicts("--require", report.run, report.accepted)
     arms = [row for row in report.arms if arm in (None, row.arm)]
     if arm is not None and not arms:
@@ -46,14 +56,31 @@ def check_objectives(
         raise BadInput(f"--arm: run {report.run} has no arm '{arm}'. {hint}")
     with reading(Path(db)) as opened:
         trials = records.trials(opened.connection, report.run)
+        trials = [trial for trial in trials if trial.task not in report.excluded]
         clocks = {requirement.figure for requirement in requirements}.intersection(CALL_CLOCKS)
         calls = {
             clock: compare.call_clock(opened.connection, report.run, clock) for clock in clocks
         }
     gate = objectives.of_arms(
-        requirements, arms, trials, calls, complete=report.status == "complete"
+        requirements,
+        arms,
+        trials,
+        calls,
+        complete=report.status == "complete",
+        alpha=1 - report.confidence,
     )
     return replace(report, gate=gate)
+
+
+def exclude_tasks(
+    connection: DuckDBPyConnection, patterns: str | Iterable[str], run_ids: Iterable[str]
+) -> None:
+    """Has this connection's reports leave out the tasks of these runs that `--exclude` names."""
+    patterns = [patterns] if isinstance(patterns, str) else list(patterns)
+    if patterns:
+        runs = [records.runs(connection, run_id)[0] for run_id in run_ids]
+        tasks = {task for run in runs for task in run.conditions.tasks}
+        excluded.exclude(connection, patterns, tasks)
 
 
 def require_verdicts(what: str, run_id: str, accepted: int | None) -> None:

@@ -7,6 +7,15 @@ from threeclocks.cli.exits import exit_with_gate
 from threeclocks.cli.options import Db, Format, FormatOption, Output
 from threeclocks.places import DEFAULT_DB
 
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="GLOB",
+        help="Leave out the tasks that match, such as a task whose tests are wrong. The output "
+        "says so. May be repeated.",
+    ),
+]
+
 
 def compare(
     base: Annotated[
@@ -19,9 +28,10 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="EXPR",
-            help="A requirement that the candidate must meet, such as 'task_ratio <= 0.9'. The "
-            "other figures are agent_ratio, time_per_accepted_ratio, cost_per_accepted_ratio and "
-            "accepted_rate_diff. May be repeated.",
+            help="A requirement that the candidate must meet, such as "
+            "'time_per_accepted_ratio <= 0.9'. The other figures are cost_per_accepted_ratio, "
+            "accepted_rate_diff, agent_per_accepted_ratio, task_ratio and agent_ratio. May be "
+            "repeated.",
         ),
     ] = None,
     concurrency: Annotated[
@@ -30,11 +40,35 @@ def compare(
             metavar="N", help="Compare only this level of a sweep. Default: all levels, pooled."
         ),
     ] = None,
+    goal: Annotated[
+        str | None,
+        typer.Option(
+            metavar="time|cost",
+            help="What to minimise for each accepted task. Default: the run's, or else time.",
+        ),
+    ] = None,
+    rate_loss: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="The most accepted rate that you would give up for the goal, such as 0.05 for 5 "
+            "points. Default: the run's, or else 0.1.",
+        ),
+    ] = None,
+    scope: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="What the decision and --require are about: these-tasks or tasks-like-these. "
+            "Default: the run's, or else these-tasks; but for --require, tasks-like-these.",
+        ),
+    ] = None,
+    exclude: Exclude = None,
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
 ) -> None:
-    """Compare two arms on the same tasks, to decide whether to swap.
+    """Compare two arms on the same tasks, and say whether to swap or keep.
 
     With --require it is a gate. It exits 0 if the whole interval of each figure meets its
     requirement, 1 if one fails, and 4 if it cannot tell.
@@ -42,6 +76,16 @@ def compare(
     from threeclocks.api.compare import compare_arms
     from threeclocks.report.views.compare import compare_view
 
-    compared = compare_arms(base, candidate, require=require or (), concurrency=concurrency, db=db)
+    compared = compare_arms(
+        base,
+        candidate,
+        require=require or (),
+        concurrency=concurrency,
+        goal=goal,
+        rate_loss=rate_loss,
+        scope=scope,
+        exclude=exclude or (),
+        db=db,
+    )
     emit(compare_view(compared, db), format, output)
     exit_with_gate(compared.gate, already_shown=is_text_on_stdout(format, output))

@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,11 +24,12 @@ def write_page(
     content: bool,
     open_browser: bool,
     gate: "Gate | None",
+    exclude: Sequence[str] = (),
 ) -> None:
     """Writes the page to `output`, to stdout if that is a pipe, or else beside the database."""
     from threeclocks.api.html import page_of
 
-    run_id, html = page_of(run, db, content=content, gate=gate)
+    run_id, html = page_of(run, db, content=content, gate=gate, exclude=exclude)
     if not output and not open_browser and not sys.stdout.isatty():
         _write_to_stdout(html)
         return

@@ -12,7 +12,8 @@ def ingest(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="Files of OTLP traces as JSON, JSON lines or protobuf, or - for stdin."
+            help="Files of OTLP traces as JSON, JSON lines or protobuf, or - for stdin. Or a .csv "
+            "file of results."
         ),
     ],
     name: Annotated[
@@ -22,10 +23,11 @@ def ingest(
     format: PlainFormatOption = PlainFormat.TEXT,
     output: Output = None,
 ) -> None:
-    """Read another agent's traces, or runs that someone exported.
+    """Read another agent's traces, another harness's results, or runs that someone exported.
 
     The agent must follow OpenTelemetry's GenAI conventions, or be Claude Code. Each trace becomes a
-    trial with no verdict. Reading a file again adds nothing.
+    trial with no verdict. A CSV file has a row for each trial, with the columns task, arm, repeat,
+    accepted, seconds and perhaps cost_usd. Reading a file again adds nothing.
     """
     from threeclocks.api.ingest import ingest as ingest_files
     from threeclocks.report.views.ingest import ingest_view

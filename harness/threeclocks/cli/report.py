@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from threeclocks.cli.compare import Exclude
 from threeclocks.cli.emit import emit, is_text_on_stdout
 from threeclocks.cli.exits import exit_with_gate
 from threeclocks.cli.html import write_page
@@ -32,6 +33,7 @@ def report(
     arm: Annotated[
         str | None, typer.Option(metavar="NAME", help="Apply --require only to this arm.")
     ] = None,
+    exclude: Exclude = None,
     db: Db = DEFAULT_DB,
     format: Annotated[
         ReportFormat | None,
@@ -64,17 +66,26 @@ def report(
         flag = "--open" if open_browser else "--no-content"
         raise BadInput(f"{flag}: this is for the HTML page. Give --format html.")
 
+    exclude = exclude or []
     gated_report, gate = None, None
     if require or arm is not None:
-        gated_report = check_objectives(require or (), run, arm=arm, db=db)
+        gated_report = check_objectives(require or (), run, arm=arm, exclude=exclude, db=db)
         run, gate = gated_report.run, gated_report.gate
 
     if format is ReportFormat.HTML:
-        write_page(run, db, output, content=not no_content, open_browser=open_browser, gate=gate)
+        write_page(
+            run,
+            db,
+            output,
+            content=not no_content,
+            open_browser=open_browser,
+            gate=gate,
+            exclude=exclude,
+        )
     elif gated_report:
         emit(run_view(gated_report, db), format, output)
     elif run is not None and is_probe(run, db):
         emit(probe_view(get_probe(run, db=db), db), format, output)
     else:
-        emit(run_view(get_report(run, db=db), db), format, output)
+        emit(run_view(get_report(run, exclude=exclude, db=db), db), format, output)
     exit_with_gate(gate, already_shown=is_text_on_stdout(format, output))

@@ -32,6 +32,16 @@ class Answer:
     """The sentences that a report leads with. In each, the claim before the colon stands out."""
 
     sentences: Sequence[str]
+    notes: Sequence[str] = ()  # plain sentences that follow them
+
+    @property
+    def claims(self) -> list[tuple[str, str]]:
+        """Each sentence as its claim and the rest. A claim may hold a name with a colon in it."""
+        claims = []
+        for sentence in self.sentences:
+            claim, colon, rest = sentence.rpartition(": ")
+            claims.append((f"{claim}:", rest) if colon else (sentence, ""))
+        return claims
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ PHASE_STYLES: dict[str, PhaseStyle] = {
     Phase.WAIT: PhaseStyle("#56b4e9", "░"),
     Phase.THINKING: PhaseStyle("#cc79a7", "▒"),
     Phase.GENERATION: PhaseStyle("#0072b2", "█"),
+    Phase.UNSPLIT: PhaseStyle("#6a7fb5", "▞"),
     Phase.TOOLS: PhaseStyle("#e69f00", "▄"),
     Phase.TESTS: PhaseStyle("#009e73", "▓"),
     Phase.VERIFICATION: PhaseStyle("#7fcdb8", "▔"),

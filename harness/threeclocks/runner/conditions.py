@@ -20,7 +20,7 @@ def describe(
     experiment: Experiment, engine: Mapping[str, str | int], command: str | None, identity: Json
 ) -> Json:
     """The conditions of an experiment's run."""
-    return {
+    described: Json = {
         "tasks": [task.name for task in experiment.tasks],
         "repeats": experiment.repeats,
         "concurrency": experiment.concurrency,
@@ -34,6 +34,9 @@ def describe(
         "source": experiment.source,
         "identity": identity,
     }
+    if experiment.decide:
+        described["decide"] = dict(experiment.decide)
+    return described
 
 
 def describe_host(engine: Mapping[str, str | int]) -> Json:

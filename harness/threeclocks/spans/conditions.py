@@ -3,7 +3,7 @@
 They are stored as JSON on the run's first span, and each kind of run writes its own keys:
 
     experiment  tasks, repeats, concurrency, attempts, seed, sandbox, limits, arms, host, versions,
-                command, source, identity
+                command, source, identity; and where they apply, decide, looks and extensions
     replay      an experiment's keys without `identity`, and with `replay_of` and `change`
     probe       its plan, which has `arms` and `output_tokens`, and the host's name
     record      tasks, concurrency, arms, command, host, versions
@@ -16,11 +16,13 @@ reader of those keys. What a run did not store is None or empty here.
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from threeclocks.spans.names import MAIN_AGENT, REVIEW_AGENT, SEARCH_AGENT
 
 JsonObject = Mapping[str, Any]
+Goal = Literal["time", "cost"]
+DecisionScope = Literal["these-tasks", "tasks-like-these"]
 
 SUB_AGENTS = (SEARCH_AGENT, REVIEW_AGENT)
 
@@ -32,6 +34,15 @@ def arms_run_alone(concurrency: Sequence[int], *, has_hourly_price: bool) -> boo
     have the whole concurrency to itself.
     """
     return has_hourly_price or len(concurrency) > 1
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionRule:
+    """An experiment's `[decide]`, with the defaults for what it leaves out."""
+
+    goal: Goal = "time"  # per accepted task
+    rate_loss: float = 0.1  # the most accepted rate that is worth giving up for it
+    scope: DecisionScope = "these-tasks"
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +137,12 @@ class Conditions:
     identity: JsonObject | None  # the fingerprints that must not change when the run is resumed
     replay_of: str | None  # the id of the run that a replay played back
     probe_output_tokens: Mapping[str, int]  # a probe's cap on output, for each size of input
+    decide: DecisionRule
+    looks: tuple[int, ...]  # the repeats after which --until-decided looks. A fixed plan has none.
+    extensions: int  # how often the run has been extended
+    drift_trials: int  # fresh trials of the base, that an extension asked for
+    left_out: tuple[str, ...]  # the identity's keys of the arms and tasks that it did not extend
+    rejudge_of: str | None  # the id of the run whose work was judged again
 
     @classmethod
     def parse(cls, stored: JsonObject) -> Self:
@@ -146,6 +163,12 @@ class Conditions:
             identity=stored.get("identity"),
             replay_of=stored.get("replay_of"),
             probe_output_tokens=stored.get("output_tokens") or {},
+            decide=DecisionRule(**stored.get("decide", {})),
+            looks=tuple(stored.get("looks", ())),
+            extensions=stored.get("extensions", 0),
+            drift_trials=stored.get("drift_trials", 0),
+            left_out=tuple(stored.get("left_out", ())),
+            rejudge_of=stored.get("rejudge_of"),
         )
 
     @classmethod

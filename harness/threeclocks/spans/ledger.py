@@ -160,7 +160,9 @@ def account_of(span: Span, parent_account: Account, has_children: bool) -> Accou
     if operation == Op.HELD and span.attributes.get(names.REASON) == names.PERSON:
         return _PERSON
     phase, kind = _PHASES[operation], None
-    if operation == Op.TOOL:
+    if span.attributes.get(names.UNSPLIT):
+        phase = Phase.UNSPLIT
+    elif operation == Op.TOOL:
         kind = str(span.attributes.get(names.TOOL_KIND, "other"))
     elif operation == Op.AGENT and span.attributes.get(names.EXTERNAL):
         phase = Phase.AGENT

@@ -58,6 +58,7 @@ class Phase(StrEnum):
     WAIT = "wait"
     THINKING = "thinking"
     GENERATION = "generation"
+    UNSPLIT = "unsplit"
     TOOLS = "tools"
     TESTS = "tests"
     VERIFICATION = "verification"
@@ -118,6 +119,7 @@ REASON = "threeclocks.reason"  # on trial, run_end, held and backoff
 EXPORTED_SPANS = "threeclocks.export.spans"  # on an exported trial and run_end: how many it has
 PERSON = "person"  # the reason of time that was held for the person at the keyboard
 BACKGROUND = "threeclocks.background"  # it gets only the time that no other sibling explains
+UNSPLIT = "threeclocks.unsplit"  # what its own time was spent on is not known
 TASK = "threeclocks.task"  # on trial and prepare
 
 # run
@@ -126,7 +128,7 @@ RUN_KIND = "threeclocks.run.kind"  # PROBE, whose CONDITIONS are its plan; absen
 PROBE = "probe"
 REPLAY = "replay"  # a kind too. Its CONDITIONS have `replay_of` and `change`, and no `identity`
 RECORD = "record"  # a kind too: a command behind the proxy, as one trial with no OUTCOME
-INGEST = "ingest"  # a kind too: traces from elsewhere, each a trial with no OUTCOME
+INGEST = "ingest"  # a kind too: traces from elsewhere, each a trial with no OUTCOME, or results
 REJUDGE = "rejudge"  # a kind too: an experiment's trials, copied with new verdicts
 # JSON list: the trials that do not count, since their task has changed. The latest `run` holds.
 SUPERSEDED = "threeclocks.run.superseded"
@@ -165,6 +167,8 @@ LOOP_LAG_S = "threeclocks.loop_lag_s"  # the worst during the trial
 HOST_BUSY_SHARE = "threeclocks.host_busy_share"  # of all the host's CPUs, from 0 to 1
 HARDWARE_USD = "threeclocks.hardware_usd"  # the trial's share of a `per_hour` price
 SPLIT_BLOCK = "threeclocks.split_block"  # other arms of its block ran before the run was resumed
+UNTIMED = "threeclocks.untimed"  # another harness gave no time for it, so its span has no length
+# A trial of another harness that has no calls has its own COST_USD, or else COST_IS_PARTIAL.
 EXTENSION = "threeclocks.extension"  # k, if the run's k-th extension made the trial
 DRIFT_CHECK = "threeclocks.drift_check"  # it only repeats a trial of the base, and does not count
 NODE = "threeclocks.node"  # of a cluster; on every span that a node made

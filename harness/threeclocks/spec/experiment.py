@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from threeclocks.errors import BadInput
 from threeclocks.spec.arm import ArmTable
@@ -55,6 +56,30 @@ class ToolKinds(TomlTable):
     other: Texts = ()
 
 
+def _as_share(value: Any) -> Any:
+    """A share from 0 to 1, which may be typed as "10%"."""
+    with suppress(TypeError, ValueError):
+        is_percent = isinstance(value, str) and value.rstrip().endswith("%")
+        share = float(value.rstrip("% ")) / 100 if is_percent else float(value)
+        if 0 <= share < 1 and not isinstance(value, bool):
+            return share
+    raise ValueError('should be a share from 0 to below 1, such as 0.1 or "10%" for 10 points')
+
+
+def _hyphenated(value: Any) -> Any:
+    return "-".join(value.lower().replace("_", " ").split()) if isinstance(value, str) else value
+
+
+class Decide(TomlTable):
+    """`[decide]`: what makes a candidate worth a swap. A key that is left out has its default."""
+
+    goal: Annotated[Literal["time", "cost"], AnyCase] | None = None
+    rate_loss: Annotated[float, BeforeValidator(_as_share)] | None = None
+    scope: (
+        Annotated[Literal["these-tasks", "tasks-like-these"], BeforeValidator(_hyphenated)] | None
+    ) = None
+
+
 def _named(arms: dict[str, ArmTable]) -> dict[str, ArmTable]:
     for name in arms:
         if not name.strip() or not name.isprintable():
@@ -73,6 +98,7 @@ class ExperimentFile(TomlTable):
     seed: Annotated[int, Number] = 1
     sandbox: Annotated[SandboxKind, AnyCase] = "docker"
     limits: Limits = Field(default_factory=Limits)
+    decide: Decide = Field(default_factory=Decide)
     tool_kinds: ToolKinds = Field(default_factory=ToolKinds)
     arms: Annotated[dict[str, ArmTable], Field(min_length=1), AfterValidator(_named)]
 
@@ -112,6 +138,7 @@ class Experiment:
     limits: Limits
     tool_kinds: Mapping[str, tuple[str, ...]]
     source: Mapping[str, Any] | None = None  # for `reload`: never a key or a header
+    decide: Mapping[str, Any] = field(default_factory=dict)  # the keys that `[decide]` gave
 
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Experiment
@@ -171,6 +198,7 @@ def build_experiment(
         sandbox=typed.sandbox,
         limits=typed.limits,
         tool_kinds=typed.tool_kinds.model_dump(exclude_defaults=True),
+        decide=typed.decide.model_dump(exclude_none=True),
     )
 
 

@@ -34,6 +34,7 @@ _COLUMNS = {
     names.COPIED: "copied",
     names.EXTENSION: "extension",
     names.DRIFT_CHECK: "drift_check",
+    names.UNTIMED: "untimed",
     names.MODEL: "model",
     names.RESPONSE_MODEL: "response_model",
     names.OK: "ok",

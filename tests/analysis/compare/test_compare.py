@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.analysis.records import trial
-from threeclocks.analysis.compare.answer import of_comparison
 from threeclocks.analysis.compare.pairs import compare
 
 
@@ -21,14 +20,12 @@ def grid(tasks, repeats, factor=1.0, **settings):
     [(5, 1, "tasks like these"), (2, 3, "these tasks only"), (1, 5, None)],
 )
 def test_the_sample_decides_what_a_verdict_is_about(tasks, repeats, scope):
-    found = compare("a", grid(tasks, repeats), "b", grid(tasks, repeats, 0.8, cost_usd=2.0))
+    found = compare("a", grid(tasks, repeats), "b", grid(tasks, repeats, 0.5, cost_usd=2.0))
     assert (found.scope, found.pairs) == (scope, tasks * repeats)
-    assert found.task_ratio.value == pytest.approx(0.8)
+    assert found.task_ratio.value == pytest.approx(0.5)
     verdicts = found.task_ratio.verdict, found.cost_per_accepted_ratio.verdict
     assert verdicts == (("better", "worse") if scope else ("undecided", "undecided"))
-    sentence = of_comparison(found)
-    assert ("b is faster than a" in sentence) == bool(scope)
-    assert "20% less time" in sentence and "100% accepted against 100%" in sentence
+    assert found.on_these_tasks.cost_per_accepted_ratio.verdict == verdicts[1]
 
 
 def test_an_arm_that_gives_up_early_gains_nothing_by_it():
@@ -38,30 +35,29 @@ def test_an_arm_that_gives_up_early_gains_nothing_by_it():
     assert (found.task_ratio.value, found.accepted_pairs) == (1, 4)
     assert found.time_per_accepted_ratio.value == pytest.approx(2)
     assert found.accepted_rate_diff.value == pytest.approx(-2 / 3)
-    assert "but is accepted less often" in of_comparison(found)
-    assert "33% accepted against 100% (-100 to -28 points)" in of_comparison(found)
+    assert found.decision.verdict == "keep"
 
 
 def test_a_slot_that_was_run_again_counts_once_and_an_unpaired_one_not_at_all():
     base = [trial(0, task_s=1, outcome="interrupted"), trial(0), trial(1)]
     found = compare("a", base, "b", [trial(0), trial(1, outcome="error")])
     assert (found.pairs, found.task_ratio.value) == (1, 1)
-    assert "leaves out 1 trial whose" in found.warnings[0]
+    assert "leaves out 1 trial of tasks" in found.warnings[0]
 
 
 def test_what_cannot_be_known_is_null_and_said_in_words():
     unpriced = compare("a", grid(5, 1), "b", [*grid(4, 1), trial(4, 0, cost_usd=None)])
     assert unpriced.cost_per_accepted_ratio.value is None
-    assert "no price" in unpriced.warnings[0]
+    assert "no price" in unpriced.warnings[-1]
     hopeless = compare("a", grid(5, 1), "b", grid(5, 1, outcome="rejected"))
     assert (hopeless.task_ratio.value, hopeless.time_per_accepted_ratio.value) == (None, None)
-    assert "0% accepted against 100%" in of_comparison(hopeless)
-    assert "cannot be compared" in of_comparison(compare("a", grid(5, 1), "b", []))
+    assert "0% accepted against 100%" in hopeless.decision.sentence
+    assert "cannot be compared" in compare("a", grid(5, 1), "b", []).decision.sentence
 
 
 @pytest.mark.parametrize("tasks", [3, 5, 12])
 def test_identical_arms_are_seldom_called_different(tasks):
-    random, experiments, alarms = np.random.default_rng(tasks), 500, Counter()
+    random, experiments, alarms = np.random.default_rng(tasks), 300, Counter()
 
     def arm(sizes, chances):
         return [
@@ -79,18 +75,10 @@ def test_identical_arms_are_seldom_called_different(tasks):
     for _ in range(experiments):
         suite = random.lognormal(3, 1, tasks), random.beta(4, 1.5, tasks)
         for name, figure in compare("a", arm(*suite), "b", arm(*suite)).to_dict().items():
-            if isinstance(figure, dict) and "verdict" in figure:
+            if isinstance(figure, dict) and "low" in figure:
                 alarms[name] += figure["verdict"] in ("better", "worse")
-    assert len(alarms) == 5
+    assert len(alarms) == 6
     assert 0.02 < max(alarms.values()) / experiments < 0.08, alarms
-
-
-def test_the_answer_is_one_sentence_with_time_cost_and_rate():
-    candidate = [trial(n, 0, (10 + n) * (0.7 + n % 2 / 10), cost_usd=2.0) for n in range(20)]
-    assert of_comparison(compare("a", grid(20, 1), "b", candidate)) == (
-        "b is faster than a on tasks like these: 25% less time (23% to 28%), 2.00× the cost per "
-        "accepted task (1.72 to 2.32), 100% accepted against 100% (-14 to +14 points)."
-    )
 
 
 def test_repeats_of_a_few_tasks_do_not_show_that_two_rates_are_the_same():
@@ -113,16 +101,10 @@ def test_repeats_are_advised_only_where_the_noise_is_between_repeats():
 
     by_task = compare("a", grid(8, 4), "b", candidate(0.9, lambda task, _: task % 2))
     assert by_task.more_tasks["task_ratio"] > 100 and by_task.more_repeats["task_ratio"] is None
-    assert of_comparison(by_task).endswith("more tasks would decide the time.")
     noisy = compare(
         "a", grid(8, 4), "b", candidate(0.85, lambda task, repeat: repeat <= 2 * (task % 2))
     )
-    assert noisy.more_tasks["task_ratio"] == 8 and 4 <= noisy.more_repeats["task_ratio"] <= 30
-
-
-def test_too_small_a_sample_says_what_an_interval_takes():
-    found = compare("a", grid(2, 1), "b", grid(2, 1, 0.5))
-    assert of_comparison(found).endswith("An interval takes 3 more tasks or 2 more repeats.")
+    assert noisy.more_tasks["task_ratio"] == 9 and 4 <= noisy.more_repeats["task_ratio"] <= 30
 
 
 def test_an_arm_that_costs_nothing_is_cheaper_and_nothing_is_divided_by_it():

@@ -7,7 +7,9 @@ from threeclocks.analysis.run.curves import accepted_by
 
 
 def trial(task_s, outcome):
-    return SimpleNamespace(task_s=task_s, accepted=outcome == "accepted", counts=outcome != "error")
+    return SimpleNamespace(
+        untimed=False, task_s=task_s, accepted=outcome == "accepted", counts=outcome != "error"
+    )
 
 
 @given(

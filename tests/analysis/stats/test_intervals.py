@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from threeclocks.analysis import units
 from threeclocks.analysis.results import Distribution, Estimate
 from threeclocks.analysis.stats import intervals
+from threeclocks.analysis.stats.sampled import Contrast, Sampled
 from threeclocks.analysis.warnings import is_same_model
 
 T_975_4 = 2.776445  # a quantile of Student's t with four degrees of freedom
@@ -32,12 +33,6 @@ def test_all_accepted_is_worth_only_as_many_trials_as_there_are_tasks():
 def test_one_rejection_among_many_repeats_does_not_vouch_for_other_tasks():
     found = intervals.wilson_rate(floats(40, 40, 40, 40, 39), floats(40, 40, 40, 40, 40))
     assert found.low == pytest.approx(0.995 * 0.05 ** (1 / 5))
-
-
-def test_rates_that_agree_on_every_task_still_get_an_interval():
-    found = intervals.paired_t_rate_difference(floats(0, 0, 0, 0, 0), floats(3, 3, 3, 3, 3))
-    assert found.low == -found.high
-    assert (1 - found.high) ** 5 == pytest.approx(0.05)  # the chance of drawing none that differ
 
 
 def test_the_jackknife_agrees_with_one_written_out():
@@ -66,11 +61,15 @@ def test_too_few_acceptances_give_no_interval_and_none_gives_no_value():
         (0.96, 0.99, "same"),
         (0.9, 1.04, "undecided"),
         (None, None, "undecided"),
+        (None, 0.99, "better"),
+        (None, 1.01, "undecided"),
+        (1.01, None, "worse"),
+        (0.97, None, "undecided"),
     ],
 )
 def test_a_verdict_is_about_the_whole_interval(low, high, verdict):
-    found = intervals.judge(Estimate(0.5, low, high), no_difference=1, less_is_better=True)
-    assert found.verdict == verdict
+    least, most = (end and Sampled(math.log(end), is_log=True, error=0) for end in (low, high))
+    assert Contrast(True, 0.5, least, most).difference(0.05).verdict == verdict
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4), st.floats(0, 1e6)), max_size=9))
@@ -80,7 +79,6 @@ def test_an_interval_is_finite_and_holds_its_value(tasks):
     spent = floats(*(each for _, _, each in tasks))
     for found in (
         intervals.wilson_rate(accepted, trials),
-        intervals.paired_t_rate_difference(accepted, trials),
         intervals.jackknife_per_accepted(spent, accepted),
         intervals.jackknife_ratio((spent, accepted), (spent[::-1], trials)),
     ):

@@ -4,15 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from threeclocks.analysis import warnings
-from threeclocks.analysis.compare import answer, fairness, gates
+from threeclocks.analysis.compare import fairness, gates, standing
 from threeclocks.analysis.compare.gates import Gate
-from threeclocks.analysis.compare.pairs import Comparison, Pair, clock_ratio, compare, paired
+from threeclocks.analysis.compare.pairs import Comparison, Pair, compare, paired, widest_scope
 from threeclocks.analysis.compare.requirements import Requirement
+from threeclocks.analysis.decide.results import NextStep
 from threeclocks.analysis.overview import about_simulation, run_summary
 from threeclocks.analysis.results import Estimate, Result
-from threeclocks.analysis.stats.sample import Sample
+from threeclocks.analysis.stats.matchup import Matchup
 from threeclocks.spans.names import Phase
 from threeclocks.store.queries.compare import Side, Work
 from threeclocks.store.queries.records import TrialRecord
@@ -20,7 +22,7 @@ from threeclocks.store.queries.records import TrialRecord
 
 @dataclass(frozen=True, slots=True)
 class Means(Result):
-    """Each arm's mean for a trial, over the blocks in which both arms were accepted."""
+    """Each arm's mean for a trial, over the pairs in which both arms were accepted."""
 
     base: float | None = None
     candidate: float | None = None
@@ -48,7 +50,11 @@ class Compared(Comparison):
     base_run: str
     candidate_run: str
     simulated: bool
-    answer: str
+    answer: str  # `unfinished`, and then the decision's sentence
+    unfinished: tuple[str, ...]  # a sentence for each run that is not complete
+    allowance: str | None  # what the decision's intervals allow for, or do not
+    next_step: NextStep | None
+    excluded: tuple[str, ...]  # the tasks of `--exclude`
     gate: Gate | None
     task_s: Means
     phases: Mapping[str, Means]  # they add up to task_s
@@ -68,22 +74,35 @@ def labels(base: str, candidate: str) -> tuple[str, str]:
 
 
 def compared(
-    base: Side, candidate: Side, requirements: Sequence[Requirement], notes: Sequence[str] = ()
+    base: Side,
+    candidate: Side,
+    requirements: Sequence[Requirement],
+    notes: Sequence[str] = (),
+    rule_keys: Mapping[str, Any] | None = None,
 ) -> Compared:
-    """Compares two arms, of one run or of two. `notes` join the warnings."""
+    """Compares two arms, of one run or of two. `notes` join the warnings.
+
+    `rule_keys` replace those of the run's `[decide]`. A scope among them is the gate's too.
+    """
+    rule_keys = rule_keys or {}
     dropped = fairness.left_out(base, candidate)
     base_trials = [trial for trial in base.trials if trial.task not in dropped]
     candidate_trials = [trial for trial in candidate.trials if trial.task not in dropped]
     if base.run != candidate.run:  # the arms never ran together, so no stop came between them
         base_trials = [replace(trial, split_block=False) for trial in base_trials]
         candidate_trials = [replace(trial, split_block=False) for trial in candidate_trials]
+    terms = standing.terms_of(base, candidate, dropped)
+    terms = replace(terms, rule=replace(terms.rule, **rule_keys))
     base_label, candidate_label = labels(base.arm, candidate.arm)
-    comparison = compare(base_label, base_trials, candidate_label, candidate_trials)
-    pairs = paired(base_trials, candidate_trials)
+    comparison = compare(base_label, base_trials, candidate_label, candidate_trials, terms)
+    matchup = Matchup(*terms.at_last_look(base_trials, candidate_trials))
+    pairs = paired(matchup)
     work = {**base.work, **candidate.work}
 
-    levels = _parts(pairs, work, lambda trial: [str(trial.concurrency)])
-    levels.sort(key=lambda level: int(level.name))
+    def parts(names_of: Callable[[TrialRecord], Iterable[str]]) -> list[Part]:
+        return _parts(pairs, work, names_of, terms.alpha)
+
+    levels = sorted(parts(lambda trial: [str(trial.concurrency)]), key=lambda part: int(part.name))
     simulated = base.data.run.simulated or candidate.data.run.simulated
     all_warnings = (
         *about_simulation(simulated),
@@ -93,29 +112,41 @@ def compared(
         *comparison.warnings,
         *_about_runs(base, candidate),
     )
+    decision = comparison.decision
+    if why_not := _why_not_comparable(base_trials, candidate_trials, any_dropped=bool(dropped)):
+        sentence = f"Undecided, since {candidate_label} and {base_label} cannot be compared"
+        decision = replace(decision, sentence=f"{sentence}: {why_not}.")
     inherited = replace(
         comparison,
         base=base.arm,
         candidate=candidate.arm,
+        decision=decision,
         concurrency=int(levels[0].name) if len(levels) == 1 else None,
         warnings=tuple(dict.fromkeys(all_warnings)),
     )
-    complete = all(side.data.run.status == "complete" for side in (base, candidate))
+    unfinished = tuple(standing.unfinished(base, candidate))
+    gate_scope = rule_keys.get("scope", widest_scope(matchup))
     return Compared(
         **{field.name: getattr(inherited, field.name) for field in fields(inherited)},
         base_run=base.run,
         candidate_run=candidate.run,
         simulated=simulated,
-        answer=_answer(comparison, base_trials, candidate_trials, any_dropped=bool(dropped)),
-        gate=gates.of_comparison(requirements, comparison, Sample(pairs), complete=complete),
+        answer=" ".join([*unfinished, decision.sentence]),
+        unfinished=unfinished,
+        allowance=standing.allowance(base, candidate, decision, matchup),
+        next_step=standing.next_step(base, candidate, decision),
+        excluded=base.data.excluded,
+        gate=gates.of_comparison(
+            requirements, comparison, matchup, gate_scope, complete=not unfinished
+        ),
         task_s=_means(pairs, lambda trial: trial.task_s),
         phases={str(phase): _phase_means(pairs, work, phase) for phase in Phase},
         agent_s=_means(pairs, lambda trial: trial.agent_s),
-        turns=_means(pairs, lambda trial: work[trial.trial_id].turns),
+        turns=_means(pairs, lambda trial: _turns(trial, work)),
         input_tokens=_means(pairs, lambda trial: work[trial.trial_id].input_tokens),
         output_tokens=_means(pairs, lambda trial: work[trial.trial_id].output_tokens),
-        tasks=tuple(_parts(pairs, work, lambda trial: [trial.task])),
-        tags=tuple(_parts(pairs, work, lambda trial: set(work[trial.trial_id].tags))),
+        tasks=tuple(parts(lambda trial: [trial.task])),
+        tags=tuple(parts(lambda trial: set(work[trial.trial_id].tags))),
         levels=tuple(levels),
         left_out=dropped,
     )
@@ -125,6 +156,7 @@ def _parts(
     pairs: Sequence[Pair],
     work: Mapping[str, Work],
     names_of: Callable[[TrialRecord], Iterable[str]],
+    alpha: float,
 ) -> list[Part]:
     """A part for each name that `names_of` gives. A pair may be in several, as with tags."""
     groups: defaultdict[str, list[Pair]] = defaultdict(list)
@@ -137,13 +169,24 @@ def _parts(
             pairs=len(group),
             base_accepted=sum(pair.base.accepted for pair in group),
             candidate_accepted=sum(pair.candidate.accepted for pair in group),
-            task_ratio=clock_ratio(Sample(group), "task_ratio"),
+            task_ratio=_task_ratio(group, alpha),
             task_s=_means(group, lambda trial: trial.task_s),
-            turns=_means(group, lambda trial: work[trial.trial_id].turns),
+            turns=_means(group, lambda trial: _turns(trial, work)),
             output_tokens=_means(group, lambda trial: work[trial.trial_id].output_tokens),
         )
         for name, group in sorted(groups.items())
     ]
+
+
+def _task_ratio(pairs: Sequence[Pair], alpha: float) -> Estimate:
+    matchup = Matchup((pair.base for pair in pairs), (pair.candidate for pair in pairs))
+    ratio = matchup.contrast("task_ratio", widest_scope(matchup)).difference(alpha)
+    return Estimate(ratio.value, ratio.low, ratio.high)
+
+
+def _turns(trial: TrialRecord, work: Mapping[str, Work]) -> int | None:
+    """Unknown for another harness's result, which has no calls."""
+    return work[trial.trial_id].turns if trial.calls else None
 
 
 def _phase_means(pairs: Sequence[Pair], work: Mapping[str, Work], phase: Phase) -> Means:
@@ -159,31 +202,30 @@ def _means(pairs: Sequence[Pair], figure: Callable[[TrialRecord], float | None])
             return None
         return math.fsum(known) / len(known)
 
-    base = mean(pair.base for pair in pairs if pair.accepted)
-    candidate = mean(pair.candidate for pair in pairs if pair.accepted)
+    timed = [pair for pair in pairs if not (pair.base.untimed or pair.candidate.untimed)]
+    base = mean(pair.base for pair in timed if pair.accepted)
+    candidate = mean(pair.candidate for pair in timed if pair.accepted)
     if base is None or candidate is None:
         return Means(base, candidate)
     return Means(base, candidate, diff=candidate - base)
 
 
-def _answer(
-    comparison: Comparison,
+def _why_not_comparable(
     base_trials: Sequence[TrialRecord],
     candidate_trials: Sequence[TrialRecord],
     *,
     any_dropped: bool,
-) -> str:
-    cannot = f"{comparison.candidate} and {comparison.base} cannot be compared"
+) -> str | None:
     if any_dropped and not base_trials:
-        return f"{cannot}: no task is the same in both runs."
+        return "no task is the same in both runs"
     base_levels = {trial.concurrency for trial in base_trials}
     candidate_levels = {trial.concurrency for trial in candidate_trials}
     if base_levels and candidate_levels and base_levels.isdisjoint(candidate_levels):
         return (
-            f"{cannot}: they bore different loads, at concurrency {_listed(candidate_levels)} "
-            f"against {_listed(base_levels)}."
+            f"they bore different loads, at concurrency {_listed(candidate_levels)} "
+            f"against {_listed(base_levels)}"
         )
-    return answer.of_comparison(comparison)
+    return None
 
 
 def _listed(levels: Iterable[int]) -> str:
@@ -208,7 +250,8 @@ def _about_runs(base: Side, candidate: Side) -> Iterator[str]:
         trials = [trial for side in sides for trial in side.trials]
         narrowed = replace(
             data,
-            run=replace(data.run, unpriced_calls=0),  # the comparison warns of those itself
+            run=replace(data.run, unpriced_calls=sum(trial.unpriced_calls for trial in trials)),
+            unfinished=[],
             trials=trials,
             call_counts=[row for row in data.call_counts if row.arm in arms],
         )

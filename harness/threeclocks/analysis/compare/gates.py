@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 from threeclocks.analysis import units
-from threeclocks.analysis.compare import answer
-from threeclocks.analysis.compare.pairs import Comparison, Pair, to_decide
+from threeclocks.analysis.compare.pairs import Comparison
 from threeclocks.analysis.compare.requirements import Requirement
+from threeclocks.analysis.decide.wording import interval_text
 from threeclocks.analysis.results import Estimate, Result
+from threeclocks.analysis.stats import power
+from threeclocks.analysis.stats.matchup import FigureName, Matchup
 from threeclocks.analysis.stats.power import Needed
-from threeclocks.analysis.stats.sample import Sample
+from threeclocks.spans.conditions import DecisionScope
+from threeclocks.text import count
 
 Status = Literal["passed", "failed", "undecided"]
 
@@ -49,12 +52,15 @@ class Gate(Result):
 def of_comparison(
     requirements: Sequence[Requirement],
     comparison: Comparison,
-    sample: Sample[Pair],
+    matchup: Matchup,
+    scope: DecisionScope,
     *,
     complete: bool,
 ) -> Gate | None:
     """The gate of `compare --require`. `complete` is whether the runs of both arms are."""
-    checks = [_check_comparison(requirement, comparison, sample) for requirement in requirements]
+    checks = [
+        _check_comparison(requirement, comparison, matchup, scope) for requirement in requirements
+    ]
     return gate_of(checks, complete)
 
 
@@ -77,7 +83,7 @@ def check_estimate(
 ) -> GateCheck:
     """Tests both limits of the interval with `holds`. `description` opens the explanation."""
     status: Status = "undecided"
-    more = answer.more(needed.tasks, needed.repeats)
+    more = _more(needed)
     if estimate.low is None or estimate.high is None:
         why = f"{description}. An interval takes {more or 'more acceptances'}."
     elif holds(estimate.low) == holds(estimate.high):
@@ -120,27 +126,44 @@ def _check(
 
 
 def _check_comparison(
-    requirement: Requirement, comparison: Comparison, sample: Sample[Pair]
+    requirement: Requirement, comparison: Comparison, matchup: Matchup, scope: DecisionScope
 ) -> GateCheck:
-    figure = getattr(comparison, requirement.figure)
-    if figure.value is None:
-        return check_unknown(requirement, _why_unknown(requirement.figure, comparison))
+    name, alpha = cast(FigureName, requirement.figure), 1 - comparison.confidence
+    contrast = matchup.contrast(name, scope)
+    figure = contrast.difference(alpha)
     estimate = Estimate(figure.value, figure.low, figure.high)  # without its verdict
-    needed = to_decide(sample, requirement.figure, estimate, requirement.threshold)
-    description = format_estimate(estimate, requirement.kind)
-    return check_estimate(requirement, estimate, requirement.holds, description, needed)
+    if figure.value is not None:
+        needed = power.for_comparison(matchup, name, scope, alpha, requirement.threshold)
+        description = format_estimate(estimate, requirement.kind)
+        return check_estimate(requirement, estimate, requirement.holds, description, needed)
+    low, high = contrast.limits(alpha)
+    if requirement.holds(low) and requirement.holds(high):  # a bound settles it
+        return _check(requirement, "passed", estimate, f"{interval_text(figure)}.", Needed())
+    return check_unknown(requirement, _why_unknown(requirement.figure, comparison))
 
 
 def _why_unknown(figure: str, comparison: Comparison) -> str:
     if not comparison.pairs:
-        return "the arms share no block"
+        return "the arms have no task in common"
     if not comparison.candidate_accepted_rate:
         return f"{comparison.candidate} got nothing accepted"
     if not comparison.base_accepted_rate:
         return f"{comparison.base} got nothing accepted"
     if figure == "cost_per_accepted_ratio":
         return f"a call had no price, or {comparison.base} cost nothing"
-    return "the arms passed no block together"
+    if figure.endswith("per_accepted_ratio"):
+        return "a trial had no time"
+    return "there is no task that both arms passed"
+
+
+def _more(needed: Needed) -> str:
+    """Such as "12 more tasks or 3 more repeats". It is empty when neither would do."""
+    choices = []
+    if needed.tasks:
+        choices.append(count(needed.tasks, "more task"))
+    if needed.repeats:
+        choices.append(count(needed.repeats, "more repeat"))
+    return " or ".join(choices)
 
 
 def _of_incomplete_run(check: GateCheck) -> GateCheck:

@@ -27,6 +27,7 @@ FIGURES: Mapping[Command, Mapping[str, Kind]] = {
         "task_ratio": "ratio",
         "agent_ratio": "ratio",
         "time_per_accepted_ratio": "ratio",
+        "agent_per_accepted_ratio": "ratio",
         "cost_per_accepted_ratio": "ratio",
         "accepted_rate_diff": "difference",
     },

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from threeclocks.analysis import units
-from threeclocks.analysis.compare.answer import of_comparison
 from threeclocks.analysis.compare.pairs import Comparison
+from threeclocks.analysis.decide.choice import best_first
+from threeclocks.analysis.decide.results import Choice
+from threeclocks.analysis.decide.wording import at_concurrency
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.text import count
@@ -14,22 +16,47 @@ _NO_VERDICT = (
     "are unknown."
 )
 _LARGEST_PHASES = 3
+MOST_DECISIONS_IN_WORDS = 3  # with more candidates than this, a table has them all
 
 
 def of_run(
-    run: RunRecord, arms: Sequence[ArmSummary], comparisons: Sequence[Comparison], *, is_sweep: bool
+    run: RunRecord,
+    arms: Sequence[ArmSummary],
+    comparisons: Sequence[Comparison],
+    choices: Sequence[Choice],
+    *,
+    is_sweep: bool,
 ) -> list[str]:
-    """A sentence for each comparison, or for each arm where there is nothing to compare."""
+    """The decisions, or a sentence for each arm where there is nothing to compare."""
     judged = run.accepted is not None
     if not run.trials:
         return ["No trial has reached a verdict." if judged else "No trial has ended."]
     if not judged:
         return [*(_of_unjudged_arm(arm) for arm in arms if arm.trials), _NO_VERDICT]
     if comparisons:
-        return [of_comparison(comparison, name_concurrency=is_sweep) for comparison in comparisons]
+        return [
+            at_concurrency(choice.concurrency, sentence) if is_sweep else sentence
+            for choice in choices
+            for sentence in _of_choice(choice, comparisons)
+        ]
     if is_sweep:
         return [f"At concurrency {arm.concurrency}, {_of_arm(arm)}" for arm in arms]
     return [_of_arm(arm) for arm in arms]
+
+
+def _of_choice(choice: Choice, comparisons: Sequence[Comparison]) -> list[str]:
+    """The choice, and then the decisions with the best first. Of many, only the best."""
+    decisions = {
+        comparison.candidate: comparison.decision
+        for comparison in comparisons
+        if comparison.concurrency == choice.concurrency
+    }
+    if len(decisions) == 1:
+        return [choice.sentence]
+    told = best_first(decisions)
+    if len(told) > MOST_DECISIONS_IN_WORDS:
+        told = told[:1]
+    return [choice.sentence, *(decisions[arm].sentence for arm in told)]
 
 
 def _of_arm(arm: ArmSummary) -> str:
@@ -38,7 +65,7 @@ def _of_arm(arm: ArmSummary) -> str:
     accepted = f"{arm.arm} got {arm.accepted:,} of {count(arm.trials, 'trial')} accepted"
     if not arm.accepted:
         return f"{accepted}, and spent {_spent(arm)}."
-    time = units.seconds(arm.time_per_accepted_s.value)
+    time = units.at_least(arm.time_per_accepted_s.value, arm.untimed_trials)
     cost_usd = arm.cost_per_accepted_usd.value
     cost = units.cost(cost_usd, arm.unpriced_calls, unknown="an unknown cost")
     return f"{accepted}, at {time} and {cost} per accepted task."

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from threeclocks.analysis.decide.looks import alpha_of
 from threeclocks.analysis.results import Distribution, Estimate, Result, Scope
 from threeclocks.analysis.run.grouping import total_cost
 from threeclocks.analysis.run.waits import Waits, waits
@@ -38,6 +39,7 @@ class ArmSummary(Result):
     time_per_accepted_s: Estimate
     cost_usd: float | None
     unpriced_calls: int
+    untimed_trials: int  # with no time, which makes `time_per_accepted_s` a lower bound
     first_output_s: Distribution  # clock 1, for a call
     generation_s: Distribution  # clock 2, for a call
     task_s: Distribution  # clock 3, of the accepted trials
@@ -60,33 +62,36 @@ def arm_summary(data: RunData, group: Group, trials: list[TrialRecord]) -> ArmSu
     """The figures of one arm at one level of concurrency. `trials` are those that count for it."""
 
     def mean(total: float) -> float | None:
-        return total / len(trials) if trials else None
+        return total / len(timed) if timed else None
 
     name, concurrency = group
     planned = data.run.conditions.arm(name)
-    accepted = [trial for trial in trials if trial.accepted]
+    timed = [trial for trial in trials if not trial.untimed]
+    accepted = [trial for trial in timed if trial.accepted]
     calls = data.samples.get(group) or CallSamples.empty()
     phases_s = data.phases_s.get(group, {})
     cost_usd, unpriced_calls = total_cost(trials)
-    sample = Sample(trials)
+    sample = Sample(trials, alpha_of(data.run.conditions))
+    untimed = len(trials) - len(timed)
     judged = data.run.accepted is not None
     return ArmSummary(
         arm=name,
         concurrency=concurrency,
         model=planned.model.name if planned else None,
         trials=len(trials),
-        accepted=len(accepted) if judged else None,
+        accepted=sum(trial.accepted for trial in trials) if judged else None,
         outcomes=_outcome_counts(trials) if judged else {},
         scope=sample.scope if judged else None,
         accepted_rate=accepted_rate(sample) if judged else Estimate(),
         cost_per_accepted_usd=_cost_per_accepted(sample, unpriced_calls) if judged else Estimate(),
-        time_per_accepted_s=_time_per_accepted(sample) if judged else Estimate(),
+        time_per_accepted_s=_time_per_accepted(sample, untimed) if judged else Estimate(),
         cost_usd=cost_usd,
         unpriced_calls=unpriced_calls,
+        untimed_trials=untimed,
         first_output_s=distribution(calls.first_output_s),
         generation_s=distribution(calls.generation_s),
         task_s=distribution([trial.task_s for trial in accepted]),
-        all_task_s=distribution([trial.task_s for trial in trials]),
+        all_task_s=distribution([trial.task_s for trial in timed]),
         agent_s=distribution([trial.agent_s for trial in accepted]),
         first_output_sum_s=distribution([trial.first_output_sum_s for trial in trials]),
         generation_sum_s=distribution([trial.generation_sum_s for trial in trials]),
@@ -97,7 +102,7 @@ def arm_summary(data: RunData, group: Group, trials: list[TrialRecord]) -> ArmSu
         unstreamed_calls=sum(trial.unstreamed_calls for trial in trials),
         mean_person_s=mean(math.fsum(trial.person_s for trial in trials)),
         phases={str(phase): mean(phases_s.get(phase, 0.0)) for phase in Phase},
-        waits=waits(data.waits.get(group, WaitSums()), trials),
+        waits=waits(data.waits.get(group, WaitSums()), trials, sample.alpha),
     )
 
 
@@ -106,8 +111,11 @@ def _outcome_counts(trials: list[TrialRecord]) -> dict[str, int]:
     return {str(outcome): counts[outcome] for outcome in Outcome if outcome.counts}
 
 
-def _time_per_accepted(sample: Sample[TrialRecord]) -> Estimate:
-    return per_accepted(sample, lambda trial: trial.task_s)
+def _time_per_accepted(sample: Sample[TrialRecord], untimed_trials: int) -> Estimate:
+    time = per_accepted(sample, lambda trial: trial.task_s)
+    if untimed_trials:  # a lower bound has no interval, and one of 0 says nothing
+        return Estimate(time.value or None)
+    return time
 
 
 def _cost_per_accepted(sample: Sample[TrialRecord], unpriced_calls: int) -> Estimate:

@@ -128,7 +128,7 @@ def breakdown(arm: ArmSummary, sums: ArmSums) -> Breakdown:
         slowest=tuple(
             SlowCall(row.trial_id, row.task, row.what, row.seconds) for row in sums.slowest
         ),
-        lever=lever,
+        lever=lever if lever.seconds else None,
     )
 
 

@@ -20,7 +20,7 @@ def accepted_by(trials: Sequence[TrialRecord]) -> list[tuple[float, float]]:
     Of a large run some steps are skipped. Those that remain are exact, and the last is among them.
     """
     counted = [trial for trial in trials if trial.counts]
-    times = sorted(trial.task_s for trial in counted if trial.accepted)
+    times = sorted(trial.task_s for trial in counted if trial.accepted and not trial.untimed)
     steps = list({at_s: number / len(counted) for number, at_s in enumerate(times, 1)}.items())
     stride = max(math.ceil(len(steps) / _MOST_STEPS), 1)
     from_the_last = steps[::-stride]

@@ -1,18 +1,17 @@
 """Whether an arm's sub-agents paid: their use, the reviewer's record, and the net effect."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from threeclocks.analysis.compare import answer
-from threeclocks.analysis.compare.pairs import Comparison, compare
+from threeclocks.analysis.compare.pairs import Comparison, compare_in_run
+from threeclocks.analysis.decide.wording import at_concurrency
 from threeclocks.analysis.results import Result
 from threeclocks.analysis.run.arm import ArmSummary
-from threeclocks.spans.conditions import ArmConditions, Conditions, ModelConditions
+from threeclocks.spans.conditions import ArmConditions, ModelConditions
 from threeclocks.spans.names import REVIEW_AGENT, SEARCH_AGENT
 from threeclocks.store.queries.arm_sums import ArmSums
-from threeclocks.store.queries.counted import Group
-from threeclocks.store.queries.records import TrialRecord
+from threeclocks.store.queries.records import RunData
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +39,9 @@ class Delegation(Result):
     sentence: str
 
 
-def delegations(
-    conditions: Conditions,
-    arms: Sequence[ArmSummary],
-    trials: Mapping[Group, list[TrialRecord]],
-    sums: Mapping[Group, ArmSums],
-) -> Iterator[Delegation]:
+def delegations(data: RunData, arms: Sequence[ArmSummary]) -> Iterator[Delegation]:
     """One for each arm that has a sub-agent and a trial."""
+    conditions, sums = data.run.conditions, data.sums
     is_sweep = len({arm.concurrency for arm in arms}) > 1
     for arm in arms:
         planned = conditions.arm(arm.arm)
@@ -54,8 +49,10 @@ def delegations(
             continue
         group = arm.arm, arm.concurrency
         if twin := _twin(planned, conditions.arms):
-            net_effect = compare(twin, trials[twin, arm.concurrency], arm.arm, trials[group])
-            sentence = answer.of_comparison(net_effect, name_concurrency=is_sweep)
+            net_effect = compare_in_run(data, twin, arm.arm, arm.concurrency)
+            sentence = net_effect.decision.sentence
+            if is_sweep:
+                sentence = at_concurrency(arm.concurrency, sentence)
         else:
             net_effect = None
             sentence = f"{arm.arm} has no twin without sub-agents, so their net effect is unknown."

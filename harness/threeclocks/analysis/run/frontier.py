@@ -12,7 +12,7 @@ def marked(arms: Sequence[ArmSummary]) -> tuple[ArmSummary, ...]:
 
 
 def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:
-    """None if the arm has no verdicts, or no rival at its concurrency."""
+    """None if the arm has no verdicts or no rival at its concurrency, or if no cost is known."""
     rivals = [
         other
         for other in arms
@@ -20,12 +20,14 @@ def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:
     ]
     if not arm.trials or not rivals or arm.accepted is None:
         return None
+    if all(other.cost_usd is None for other in arms):
+        return None
     return arm.accepted > 0 and not any(_dominates(rival, arm) for rival in rivals)
 
 
 def _dominates(rival: ArmSummary, arm: ArmSummary) -> bool:
     """Whether the rival is better on one of the three figures, and worse on none."""
-    if rival.unpriced_calls:  # its true cost may be anything above the bound
+    if rival.unpriced_calls or rival.untimed_trials:  # the truth may be anything above a bound
         return False
     # In each pair, the rival is better if the first is the larger.
     pairs = (

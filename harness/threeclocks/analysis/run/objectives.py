@@ -15,7 +15,7 @@ from threeclocks.analysis.compare.gates import (
 from threeclocks.analysis.compare.requirements import Requirement
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.analysis.run.grouping import grouped
-from threeclocks.analysis.stats import intervals, power
+from threeclocks.analysis.stats import power
 from threeclocks.analysis.stats.sample import Sample
 from threeclocks.store.queries.records import TrialRecord
 from threeclocks.text import count
@@ -30,6 +30,7 @@ def of_arms(
     calls: CallClocks,
     *,
     complete: bool,
+    alpha: float,
 ) -> Gate | None:
     """The gate that checks each requirement for each arm. `complete` is whether the run is."""
     if not arms:
@@ -44,10 +45,10 @@ def of_arms(
             if not arm_trials:
                 check = check_unknown(requirement, "no trial has finished")
             elif requirement.share is None:
-                check = _check_figure(requirement, arm, Sample(arm_trials))
+                check = _check_figure(requirement, arm, Sample(arm_trials, alpha))
             else:
                 clock = calls.get(requirement.figure)
-                check = _check_percentile(requirement, requirement.share, arm_trials, clock)
+                check = _check_percentile(requirement, requirement.share, arm_trials, clock, alpha)
             checks.append(replace(check, arm=arm.arm, concurrency=arm.concurrency))
     return gate_of(checks, complete)
 
@@ -59,6 +60,8 @@ def _check_figure(
     estimate, threshold = getattr(arm, requirement.figure), requirement.threshold
     if requirement.kind == "usd" and arm.unpriced_calls:
         return check_unknown(requirement, f"{count(arm.unpriced_calls, 'call')} had no price")
+    if requirement.kind == "seconds" and arm.untimed_trials:
+        return check_unknown(requirement, f"{count(arm.untimed_trials, 'trial')} had no time")
     if estimate.value is None:
         return check_unknown(requirement, "nothing was accepted")
     units = len(sample.units)
@@ -70,8 +73,7 @@ def _check_figure(
         nearer_limit = estimate.high if threshold > estimate.value else estimate.low
         half_width = abs(math.log(nearer_limit / estimate.value))
         gap = abs(math.log(threshold / estimate.value))
-        is_enough = power.for_t_interval(units, half_width, gap, intervals.rule_of_three_log)
-        needed = power.needed(sample, is_enough)
+        needed = power.needed(sample, power.for_jackknife_interval(units, half_width, gap))
     description = format_estimate(estimate, requirement.kind)
     return check_estimate(requirement, estimate, requirement.holds, description, needed)
 
@@ -81,6 +83,7 @@ def _check_percentile(
     share: float,
     trials: Sequence[TrialRecord],
     call_times: Mapping[str, Sequence[float]] | None,
+    alpha: float,
 ) -> GateCheck:
     """Checks a percentile of a clock, by the share of its times that meet the threshold.
 
@@ -96,7 +99,7 @@ def _check_percentile(
     def times_met(trial: TrialRecord) -> int:
         return sum(map(requirement.holds, times(trial)))
 
-    sample = Sample([trial for trial in trials if times(trial)])
+    sample = Sample([trial for trial in trials if times(trial)], alpha)
     estimate = sample.share(times_met, lambda trial: len(times(trial)))
     if estimate.value is None:
         return check_unknown(requirement, "no call gave that clock")
@@ -118,4 +121,4 @@ def _trial_time(trial: TrialRecord, clock: str) -> float:
     if clock in ("task_s", "agent_s") and not trial.accepted:
         return math.inf  # or an arm could meet any objective by giving up
     seconds: float | None = getattr(trial, clock.removeprefix("all_"))
-    return math.inf if seconds is None else seconds
+    return math.inf if seconds is None or trial.untimed else seconds

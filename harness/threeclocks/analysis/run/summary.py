@@ -6,8 +6,11 @@ from typing import Any
 
 from threeclocks.analysis import warnings
 from threeclocks.analysis.compare import fairness
+from threeclocks.analysis.compare.candidates import contest
 from threeclocks.analysis.compare.gates import Gate
-from threeclocks.analysis.compare.pairs import Comparison, compare
+from threeclocks.analysis.compare.pairs import Comparison
+from threeclocks.analysis.decide.looks import alpha_of
+from threeclocks.analysis.decide.results import Choice, NextStep
 from threeclocks.analysis.overview import RunSummary, run_summary
 from threeclocks.analysis.run import answer, deployment, frontier
 from threeclocks.analysis.run.arm import ArmSummary, arm_summary
@@ -30,6 +33,11 @@ class Report(RunSummary):
     """What `threeclocks report` shows. The names of the fields are the JSON's, and are public."""
 
     answer: tuple[str, ...]
+    choices: tuple[Choice, ...]  # one for each level of concurrency, if there is a candidate
+    allowance: str | None  # why the decisions' intervals are wider than 95%
+    next_step: NextStep | None
+    confidence: float  # of every interval but the decisions'
+    excluded: tuple[str, ...]  # the tasks of `--exclude`
     gate: Gate | None = field(default=None, kw_only=True)
     comparisons: tuple[Comparison, ...]
     arms: tuple[ArmSummary, ...]
@@ -57,14 +65,11 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     trials_of = grouped(counted, lambda trial: (trial.arm, trial.concurrency))
 
     arms = frontier.marked([arm_summary(data, group, trials_of[group]) for group in groups])
-    comparisons: tuple[Comparison, ...] = ()
-    if data.run.accepted is not None:
-        comparisons = tuple(
-            compare(names[0], trials_of[names[0], level], name, trials_of[name, level])
-            for name, level in groups
-            if name != names[0]
-        )
     overview = run_summary(data.run, live=live, notes=notes)
+    comparisons, choices, allowance, next_step = contest(data, overview, names, levels)
+    sentences = answer.of_run(data.run, arms, comparisons, choices, is_sweep=len(levels) > 1)
+    if unfinished := warnings.unfinished(overview):
+        sentences.insert(0, unfinished)
     all_warnings = (
         *overview.warnings,
         *warnings.about_run(overview, data),
@@ -74,7 +79,12 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     )
     return Report(
         **asdict(replace(overview, warnings=all_warnings)),
-        answer=tuple(answer.of_run(data.run, arms, comparisons, is_sweep=len(levels) > 1)),
+        answer=tuple(sentences),
+        choices=choices,
+        allowance=allowance,
+        next_step=next_step,
+        confidence=1 - alpha_of(conditions),
+        excluded=data.excluded,
         comparisons=comparisons,
         arms=arms,
         tasks=_task_summaries(data, counted, groups),
@@ -84,7 +94,7 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
         breakdowns=tuple(
             breakdown(arm, data.sums.get((arm.arm, arm.concurrency), ArmSums())) for arm in arms
         ),
-        delegations=tuple(delegations(conditions, arms, trials_of, data.sums)),
+        delegations=tuple(delegations(data, arms)),
         sweeps=tuple(sweeps(arms, data.sums)),
         hardware_limits=tuple(hardware_limits(conditions, arms)),
         unusual_calls=tuple(unusual_calls(name, data.call_counts) for name in names),

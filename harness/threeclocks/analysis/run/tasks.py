@@ -25,7 +25,7 @@ class TaskSummary(Result):
 
 def task_summary(trials: list[TrialRecord]) -> TaskSummary:
     """The figures of `trials`, which share their task, arm and concurrency."""
-    accepted = [trial for trial in trials if trial.accepted]
+    timed = [trial for trial in trials if not trial.untimed]
     judged = all(trial.outcome for trial in trials)
     cost_usd, unpriced_calls = total_cost(trials)
     return TaskSummary(
@@ -33,9 +33,9 @@ def task_summary(trials: list[TrialRecord]) -> TaskSummary:
         arm=trials[0].arm,
         concurrency=trials[0].concurrency,
         trials=len(trials),
-        accepted=len(accepted) if judged else None,
-        task_s=distribution([trial.task_s for trial in accepted]),
-        all_task_s=distribution([trial.task_s for trial in trials]),
+        accepted=sum(trial.accepted for trial in trials) if judged else None,
+        task_s=distribution([trial.task_s for trial in timed if trial.accepted]),
+        all_task_s=distribution([trial.task_s for trial in timed]),
         cost_usd=cost_usd,
         unpriced_calls=unpriced_calls,
     )

@@ -40,7 +40,7 @@ class Waits(Result):
     mean_held_s: float | None
 
 
-def waits(sums: WaitSums, trials: Sequence[TrialRecord]) -> Waits:
+def waits(sums: WaitSums, trials: Sequence[TrialRecord], alpha: float = intervals.ALPHA) -> Waits:
     cache_hit_share = None
     if sums.cache_read_tokens is not None and sums.input_tokens:
         cache_hit_share = sums.cache_read_tokens / sums.input_tokens
@@ -50,7 +50,7 @@ def waits(sums: WaitSums, trials: Sequence[TrialRecord]) -> Waits:
         cache_hit_share=cache_hit_share,
         split=_split(sums),
         base_s=sums.intercept_s if fitted else None,
-        per_1k_uncached_s=_growth(sums) if fitted else Estimate(),
+        per_1k_uncached_s=_growth(sums, alpha) if fitted else Estimate(),
         throttled_calls=sums.throttled_calls,
         mean_throttled_s=sums.throttled_s / len(trials) if trials else None,
         mean_held_s=held_s / len(trials) if trials else None,
@@ -73,10 +73,10 @@ def _split(sums: WaitSums) -> WaitSplit | None:
     )
 
 
-def _growth(sums: WaitSums) -> Estimate:
+def _growth(sums: WaitSums, alpha: float) -> Estimate:
     """The seconds that 1,000 more uncached tokens add to the wait, with an HC3 interval."""
     if sums.slope_s is None or sums.slope_error_s is None:
         return Estimate()
     return intervals.slope_interval(
-        1000 * sums.slope_s, 1000 * sums.slope_error_s, sums.fitted_calls
+        1000 * sums.slope_s, 1000 * sums.slope_error_s, sums.fitted_calls, alpha
     )

@@ -1,4 +1,4 @@
-"""95% confidence intervals that hold at our sizes: a handful of tasks, each repeated a few times.
+"""Intervals of one arm that hold at our sizes: a handful of tasks, each repeated a few times.
 
 Repeats of one task are alike, so each function takes one figure for each independent unit: a task,
 or a block (one repeat of one task). The usual bootstrap finds a difference between identical arms
@@ -12,10 +12,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from threeclocks.analysis.results import Difference, Distribution, Estimate, Scope
+from threeclocks.analysis.results import Distribution, Estimate, Scope
 
 Floats = NDArray[np.float64]
 
+ALPHA = 0.05  # how often an interval may miss, unless the run was looked at more than once
 ENOUGH_TASKS = 5  # for intervals about "tasks like these"
 ENOUGH_BLOCKS = 6  # for intervals about "these tasks only"
 ENOUGH_UNITS = 3  # with an acceptance, for an interval on a time or a cost
@@ -42,7 +43,7 @@ def scope_of(tasks: int, blocks: int) -> Scope | None:
     return None
 
 
-def wilson_rate(accepted: Floats, trials: Floats) -> Estimate:
+def wilson_rate(accepted: Floats, trials: Floats, alpha: float = ALPHA) -> Estimate:
     """The accepted rate with Wilson's score interval, for the effective sample size.
 
     That size is how many independent trials would vary as much as the units do. The interval is
@@ -61,46 +62,18 @@ def wilson_rate(accepted: Floats, trials: Floats) -> Estimate:
         effective_size = min(max(p * (1 - p) / variance, units), total)
     else:
         effective_size = total
-    k = t_quantile(0.975, units) ** 2 / effective_size  # z² / n in the textbook's formula
+    k = t_quantile(1 - alpha / 2, units) ** 2 / effective_size  # z² / n in the textbook's formula
     centre = (p + k / 2) / (1 + k)
     half_width = math.sqrt(k * p * (1 - p) + k * k / 4) / (1 + k)
     # However often the units were repeated, a kind that always fails, or passes, may be missing.
-    unseen = rule_of_three(units)
+    unseen = rule_of_three(units, alpha)
     if_unseen_fail = p * (1 - unseen)
     low = min(centre - half_width, if_unseen_fail)
     high = max(centre + half_width, if_unseen_fail + unseen)
     return Estimate(p, 0.0 if p == 0 else low, 1.0 if p == 1 else high)
 
 
-def paired_t_rate_difference(gained: Floats, pairs: Floats) -> Estimate:
-    """The difference of two accepted rates, with a paired t interval widened by the rule of three.
-
-    `gained` has, for each unit, how many more of its `pairs` the candidate passed than the base.
-    """
-    units, total = len(pairs), float(pairs.sum())
-    if not total:
-        return Estimate()
-    value = float(gained.sum()) / total
-    if units < 2:
-        return Estimate(value)
-    standard_error = math.sqrt(_variance_of_share(gained, pairs))
-    half_width = math.hypot(t_quantile(0.975, units) * standard_error, rule_of_three(units))
-    return Estimate(value, max(value - half_width, -1.0), min(value + half_width, 1.0))
-
-
-def paired_t_ratio(log_ratios: Floats) -> Estimate:
-    """The geometric mean of ratios, with a paired t interval on each unit's mean log ratio."""
-    units = len(log_ratios)
-    if not units:
-        return Estimate()
-    mean = float(log_ratios.mean())
-    if units < ENOUGH_UNITS:
-        return Estimate(math.exp(mean))
-    standard_error = float(log_ratios.std(ddof=1)) / math.sqrt(units)
-    return _symmetric_in_log(math.exp(mean), t_quantile(0.975, units) * standard_error)
-
-
-def jackknife_per_accepted(spent: Floats, accepted: Floats) -> Estimate:
+def jackknife_per_accepted(spent: Floats, accepted: Floats, alpha: float = ALPHA) -> Estimate:
     """One arm's time or cost per accepted task, with a jackknife interval on its log.
 
     The upper limit is twice as far from the estimate as the lower, because a small sample usually
@@ -111,16 +84,16 @@ def jackknife_per_accepted(spent: Floats, accepted: Floats) -> Estimate:
     value = float(spent.sum() / accepted.sum())
     if value == 0 and np.count_nonzero(accepted) >= ENOUGH_UNITS:  # the model is free
         return Estimate(0.0, 0.0, 0.0)
-    replicates = _jackknife_replicates(spent, accepted)
+    replicates = jackknife_replicates(spent, accepted)
     if replicates is None:
         return Estimate(value)
-    half_width = t_quantile(0.975, len(spent)) * _jackknife_error(replicates)
+    half_width = t_quantile(1 - alpha / 2, len(spent)) * jackknife_error(replicates)
     estimate = Estimate(value, value * math.exp(-half_width), value * math.exp(2 * half_width))
-    return widen_by_rule_of_three(estimate, len(spent))
+    return _widened_by_rule_of_three(estimate, len(spent), alpha)
 
 
 def jackknife_ratio(base: tuple[Floats, Floats], candidate: tuple[Floats, Floats]) -> Estimate:
-    """The ratio of two figures per accepted task, with a paired jackknife interval on its log.
+    """A prediction against what was measured, per accepted task, with a paired jackknife interval.
 
     Each side is what it spent and how many were accepted, for the same units. A few expensive
     units dominate each sum, so it takes the 0.99 quantile to cover 95%.
@@ -129,42 +102,43 @@ def jackknife_ratio(base: tuple[Floats, Floats], candidate: tuple[Floats, Floats
     if not of_base.value or of_candidate.value is None:
         return Estimate()
     ratio = of_candidate.value / of_base.value
-    base_replicates = _jackknife_replicates(*base)
-    candidate_replicates = _jackknife_replicates(*candidate)
+    base_replicates = jackknife_replicates(*base)
+    candidate_replicates = jackknife_replicates(*candidate)
     if base_replicates is not None and of_candidate.high == 0:  # the candidate is free
         return Estimate(0.0, 0.0, 0.0)
     if base_replicates is None or candidate_replicates is None:
         return Estimate(ratio)
-    standard_error = _jackknife_error(candidate_replicates - base_replicates)
+    standard_error = jackknife_error(candidate_replicates - base_replicates)
     return _symmetric_in_log(ratio, t_quantile(0.99, len(base_replicates)) * standard_error)
 
 
-def rule_of_three(units: int) -> float:
-    """The largest share of a kind of unit that so many draws still miss one time in twenty.
+def rule_of_three(units: float, alpha: float = ALPHA) -> float:
+    """The largest share of a kind of unit that so many draws still all miss, with chance `alpha`.
 
-    This is the exact form of the rule of three, and is about 3 ÷ units.
+    This is the exact form of the rule of three, and at 5% it is about 3 ÷ units.
     """
-    return 1 - math.exp(-rule_of_three_log(units))
+    return 1 - math.exp(-rule_of_three_log(units, alpha))
 
 
-def rule_of_three_log(units: int) -> float:
+def rule_of_three_log(units: float, alpha: float = ALPHA) -> float:
     """What failing on that unseen share would add to the log of a figure per accepted task."""
-    return math.log(20) / units
+    return -math.log(alpha) / units
 
 
-def widen_by_rule_of_three(estimate: Estimate, units: int) -> Estimate:
+def _widened_by_rule_of_three(estimate: Estimate, units: int, alpha: float) -> Estimate:
     """Widens a figure per accepted task: an arm may fail on a kind of unit that was not drawn."""
     if not estimate.value or not estimate.low or not estimate.high:
         return estimate
-    value, unseen = estimate.value, rule_of_three_log(units)
+    value, unseen = estimate.value, rule_of_three_log(units, alpha)
     down = math.hypot(math.log(estimate.low / value), unseen)
     up = math.hypot(math.log(estimate.high / value), unseen)
     return Estimate(value, value * math.exp(-down), value * math.exp(up))
 
 
-def slope_interval(slope: float, hc3_error: float, points: int) -> Estimate:
+def slope_interval(slope: float, hc3_error: float, points: int, alpha: float = ALPHA) -> Estimate:
     """A regression's slope with its t interval, from its HC3 standard error."""
-    half_width = t_quantile(0.975, points - 1) * hc3_error  # on points − 2 degrees of freedom
+    # It has points − 2 degrees of freedom.
+    half_width = t_quantile(1 - alpha / 2, points - 1) * hc3_error
     return Estimate(slope, slope - half_width, slope + half_width)
 
 
@@ -173,21 +147,8 @@ def within(scope: Scope | None, estimate: Estimate) -> Estimate:
     return estimate if scope else Estimate(estimate.value)
 
 
-def judge(estimate: Estimate, *, no_difference: float, less_is_better: bool) -> Difference:
-    """The estimate with its verdict. `no_difference` is 1 for a ratio, and 0 for a difference."""
-    value, low, high = estimate.value, estimate.low, estimate.high
-    if low is None or high is None:
-        return Difference(value)
-    if no_difference - MARGIN <= low and high <= no_difference + MARGIN:
-        return Difference(value, low, high, "same")
-    if low <= no_difference <= high:
-        return Difference(value, low, high, "undecided")
-    is_less = high < no_difference
-    return Difference(value, low, high, "better" if is_less == less_is_better else "worse")
-
-
 @lru_cache(maxsize=4096)
-def t_quantile(quantile: float, units: int) -> float:
+def t_quantile(quantile: float, units: float) -> float:
     """A quantile of Student's t distribution, on `units` − 1 degrees of freedom."""
     from scipy.special import stdtrit  # slow to import, and most commands need no interval
 
@@ -203,7 +164,7 @@ def _variance_of_share(parts: Floats, wholes: Floats) -> float:
     return float(residuals.var(ddof=1)) / len(wholes)
 
 
-def _jackknife_replicates(spent: Floats, accepted: Floats) -> Floats | None:
+def jackknife_replicates(spent: Floats, accepted: Floats) -> Floats | None:
     """The log of the figure with each unit left out in turn. None if there are too few units."""
     spent_by_others = spent.sum() - spent
     if np.count_nonzero(accepted) < ENOUGH_UNITS or (spent_by_others <= 0).any():
@@ -211,7 +172,8 @@ def _jackknife_replicates(spent: Floats, accepted: Floats) -> Floats | None:
     return np.asarray(np.log(spent_by_others / (accepted.sum() - accepted)))
 
 
-def _jackknife_error(replicates: Floats) -> float:
+def jackknife_error(replicates: Floats) -> float:
+    """The standard error that the replicates show."""
     return math.sqrt((len(replicates) - 1) * float(replicates.var()))
 
 

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.stats import intervals
 from threeclocks.analysis.stats.intervals import t_quantile
+from threeclocks.analysis.stats.matchup import FigureName, Matchup
 from threeclocks.analysis.stats.sample import Sample
+from threeclocks.analysis.stats.sampled import POWER, Sampled
+from threeclocks.spans.conditions import DecisionScope
 
-POWER = 0.8
 MOST_TASKS = 2000
 MOST_REPEATS = 30
 
-# Whether the question is settled with so many units, and so many times the repeats in each.
-IsEnough = Callable[[int, float], bool]
+IsEnough = Callable[[int], bool]  # whether the question is settled with so many units
 
 
 class Needed(NamedTuple):
@@ -24,34 +26,55 @@ class Needed(NamedTuple):
     repeats: int | None = None
 
 
-def minimum_detectable_effect(units: int, standard_error: float, unseen: float = 0) -> float:
-    """How far the truth must be from a threshold for the whole interval to fall on its side.
+def for_comparison(
+    matchup: Matchup, name: FigureName, scope: DecisionScope, alpha: float, *thresholds: float
+) -> Needed:
+    """How much more would put a figure's whole interval on its value's side of the thresholds.
 
-    `unseen` is what the rule of three adds to the interval.
+    It assumes that the value itself stays as it is.
     """
-    half_width = math.hypot(t_quantile(0.975, units) * standard_error, unseen)
-    return half_width + t_quantile(POWER, units) * standard_error
+    contrast = matchup.contrast(name, scope)
+    if contrast.value is None or (contrast.is_ratio and not contrast.value):
+        return Needed()
+    if matchup.scope is None:
+        return _for_any_interval(matchup.tasks, matchup.trials_each)
+    if scope == "tasks-like-these" and matchup.scope != "tasks like these":
+        return Needed(tasks=intervals.ENOUGH_TASKS - matchup.tasks)
+    sampled = contrast.most
+    if sampled is None or sampled.error is None or sampled != contrast.least:
+        return Needed()
+    lines = map(math.log, thresholds) if contrast.is_ratio else thresholds
+    gap = min(abs(sampled.value - line) for line in lines)
+
+    def least_to_add(grow: Callable[[float], Sampled], size: int, most: int) -> int | None:
+        return least(lambda more: grow(1 + more / size).reach(alpha) < gap, most)
+
+    if scope == "these-tasks":
+        return Needed(repeats=least_to_add(sampled.grown, matchup.repeats, MOST_REPEATS))
+    # More repeats average away only the part of the variance that lies within the tasks.
+    variance, within = sampled.error**2, 0.0
+    if matchup.has_repeats and (on_these := matchup.contrast(name, "these-tasks").most):
+        within = min((on_these.error or 0) ** 2, variance)
+
+    def with_more_repeats(factor: float) -> Sampled:
+        return replace(sampled, error=math.sqrt(variance - within + within / factor))
+
+    return Needed(
+        tasks=least_to_add(sampled.grown, matchup.tasks, MOST_TASKS),
+        repeats=least_to_add(with_more_repeats, matchup.repeats, MOST_REPEATS),
+    )
 
 
-def for_t_interval(
-    units: int,
-    half_width: float,
-    gap: float,
-    unseen: Callable[[int], float] = lambda units: 0,
-    repeat_share: float = 0,
-) -> IsEnough:
-    """The test of size for an interval whose value is `gap` away from a threshold.
-
-    `unseen` gives what the rule of three adds for a number of units. `repeat_share` is the share
-    of the variance that more repeats would average away.
-    """
-    sampling_width = math.sqrt(max(half_width**2 - unseen(units) ** 2, 0))
+def for_jackknife_interval(units: int, half_width: float, gap: float) -> IsEnough:
+    """The test of size for one arm's figure per accepted task, whose log is `gap` from a line."""
+    sampling_width = math.sqrt(max(half_width**2 - intervals.rule_of_three_log(units) ** 2, 0))
     standard_error = sampling_width / t_quantile(0.975, units)
 
-    def is_enough(new_units: int, repeat_factor: float) -> bool:
-        variance_left = 1 - repeat_share + repeat_share / repeat_factor
-        new_error = standard_error * math.sqrt(variance_left * units / new_units)
-        return minimum_detectable_effect(new_units, new_error, unseen(new_units)) < gap
+    def is_enough(new_units: int) -> bool:
+        error = standard_error * math.sqrt(units / new_units)
+        unseen = intervals.rule_of_three_log(new_units)
+        new_half_width = math.hypot(t_quantile(0.975, new_units) * error, unseen)
+        return new_half_width + t_quantile(POWER, new_units) * error < gap
 
     return is_enough
 
@@ -63,7 +86,7 @@ def for_wilson_interval(units: int, share: Estimate, threshold: float) -> IsEnou
     t_squared = t_quantile(0.975, units) ** 2
     effective_size = t_squared * far_limit * (1 - far_limit) / (far_limit - p) ** 2
 
-    def is_enough(new_units: int, repeat_factor: float) -> bool:
+    def is_enough(new_units: int) -> bool:
         spread = t_quantile(0.975, new_units) * math.sqrt(threshold * (1 - threshold))
         spread += t_quantile(POWER, new_units) * math.sqrt(p * (1 - p))
         return spread / math.sqrt(effective_size * new_units / units) < abs(p - threshold)
@@ -75,26 +98,26 @@ def needed(sample: Sample[Any], is_enough: IsEnough) -> Needed:
     """The least that must be added to `sample` to make it large enough."""
     if sample.scope == "these tasks only":  # its units are blocks, so each repeat adds units
         return Needed(
-            repeats=_least(lambda more: is_enough(sample.size + more * sample.tasks, 1), MOST_TASKS)
+            repeats=least(lambda more: is_enough(sample.size + more * sample.tasks), MOST_TASKS)
         )
-    repeats = max(round(sample.size / sample.tasks), 1)
-    return Needed(
-        tasks=_least(lambda more: is_enough(sample.tasks + more, 1), MOST_TASKS),
-        repeats=_least(lambda more: is_enough(sample.tasks, 1 + more / repeats), MOST_REPEATS),
-    )
+    return Needed(tasks=least(lambda more: is_enough(sample.tasks + more), MOST_TASKS))
 
 
 def for_any_interval(sample: Sample[Any]) -> Needed:
     """The least that would give a scope, and so intervals, to a sample that has none."""
     if sample.scope or not sample.size:
         return Needed()
+    return _for_any_interval(sample.tasks, sample.size)
+
+
+def _for_any_interval(tasks: int, blocks: int) -> Needed:
     return Needed(
-        tasks=intervals.ENOUGH_TASKS - sample.tasks,
-        repeats=math.ceil((intervals.ENOUGH_BLOCKS - sample.size) / sample.tasks),
+        tasks=intervals.ENOUGH_TASKS - tasks,
+        repeats=math.ceil((intervals.ENOUGH_BLOCKS - blocks) / tasks),
     )
 
 
-def _least(is_enough: Callable[[int], bool], most: int) -> int | None:
+def least(is_enough: Callable[[int], bool], most: int) -> int | None:
     """The least number from 1 to `most` that is enough, by bisection."""
     if not is_enough(most):
         return None

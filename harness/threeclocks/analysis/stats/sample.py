@@ -25,7 +25,8 @@ T = TypeVar("T", bound=OfTask)
 class Sample(Generic[T]):
     """Items in independent units. A unit is a task, or one item under "these tasks only"."""
 
-    def __init__(self, items: Sequence[T]) -> None:
+    def __init__(self, items: Sequence[T], alpha: float = intervals.ALPHA) -> None:
+        self.alpha = alpha
         by_task: defaultdict[str, list[T]] = defaultdict(list)
         for item in items:
             by_task[item.task].append(item)
@@ -43,7 +44,7 @@ class Sample(Generic[T]):
     def share(self, part: Callable[[T], float], whole: Callable[[T], float]) -> Estimate:
         """The sum of `part` over the sum of `whole`, with Wilson's interval."""
         return intervals.within(
-            self.scope, intervals.wilson_rate(self.sums(part), self.sums(whole))
+            self.scope, intervals.wilson_rate(self.sums(part), self.sums(whole), self.alpha)
         )
 
 
@@ -55,5 +56,5 @@ def accepted_rate(sample: Sample[TrialRecord]) -> Estimate:
 def per_accepted(sample: Sample[TrialRecord], spent: Callable[[TrialRecord], float]) -> Estimate:
     """What all the trials spent, for each that was accepted, with a jackknife interval."""
     accepted = sample.sums(lambda trial: trial.accepted)
-    estimate = intervals.jackknife_per_accepted(sample.sums(spent), accepted)
+    estimate = intervals.jackknife_per_accepted(sample.sums(spent), accepted, sample.alpha)
     return intervals.within(sample.scope, estimate)

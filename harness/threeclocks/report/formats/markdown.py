@@ -45,7 +45,10 @@ def _paragraphs(block: Block) -> Iterator[str]:
             if block.subtitle:
                 yield f"{_escaped(block.subtitle)}\n"
         case Answer():
-            yield from (f"{_escaped(sentence)}\n" for sentence in block.sentences)
+            for claim, rest in block.claims:
+                yield f"**{_escaped(claim)}** {_escaped(rest)}".rstrip() + "\n"
+            if block.notes:
+                yield f"{_escaped(' '.join(block.notes))}\n"
         case Section():
             yield _title(block.title, block.note)
         case Paragraph() | Line():

@@ -14,6 +14,7 @@ import jinja2
 from markupsafe import Markup
 
 from threeclocks.analysis import units
+from threeclocks.analysis.decide.looks import confidence_text
 from threeclocks.analysis.results import SIMULATED, plain
 from threeclocks.report.document import (
     Answer,
@@ -53,7 +54,7 @@ class PageContent:
     """A document's blocks, sorted by where the templates put them."""
 
     heading: Heading | None = None
-    answer: list[str] = field(default_factory=list)
+    answer: Answer = field(default_factory=lambda: Answer(()))
     warnings: list[str] = field(default_factory=list)
     scoreboard: Scoreboard | None = None
     phase_chart: PhaseChart | None = None
@@ -69,7 +70,7 @@ def content_of(document: Document) -> PageContent:
             case Heading():
                 content.heading = block
             case Answer():
-                content.answer += block.sentences
+                content.answer = block
             case Warnings():
                 content.warnings += block.sentences
             case Scoreboard():
@@ -177,6 +178,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        units=units, count=count, mark=_arm_mark, column_groups=_column_groups, SIMULATED=SIMULATED
+        confidence_text=confidence_text,
+        units=units,
+        count=count,
+        mark=_arm_mark,
+        column_groups=_column_groups,
+        SIMULATED=SIMULATED,
     )
     return environment

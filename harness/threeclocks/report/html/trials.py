@@ -85,7 +85,7 @@ def index(report: Report, trials: Sequence[TrialRecord], *, reasons: bool) -> di
                 trial.repeat,
                 trial.outcome,
                 trial.counts,
-                units.seconds(trial.task_s),
+                units.seconds(None if trial.untimed else trial.task_s),
                 units.cost(trial.cost_usd, trial.unpriced_calls),
                 trial.attempts,
                 trial.reason if reasons else None,

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from threeclocks.analysis import units
-from threeclocks.analysis.compare import answer
 from threeclocks.analysis.compare.detail import Compared, Means, Part, labels
-from threeclocks.analysis.results import Difference, Estimate
+from threeclocks.analysis.compare.pairs import OnTheseTasks
+from threeclocks.analysis.decide import wording
+from threeclocks.analysis.decide.looks import confidence_text
+from threeclocks.analysis.results import Estimate
 from threeclocks.places import DEFAULT_DB
 from threeclocks.report.document import (
     NOTHING,
@@ -21,25 +23,37 @@ from threeclocks.report.document import (
     Table,
     Warnings,
 )
+from threeclocks.report.views import decision
 from threeclocks.report.views.common import csv_of_records, next_command, with_rows
 from threeclocks.report.views.gate import gate_table
+from threeclocks.spans.names import Phase
 from threeclocks.text import count
 
 _MOST_ROWS = 50  # of a table, since a pull request's comment holds 65,536 characters
 
 # Each figure's field in the result, and its name in the table.
 _FIGURES = {
-    "task_ratio": "time, where both were accepted",
-    "agent_ratio": "the same, less setup and checks",
     "time_per_accepted_ratio": "time per accepted task",
+    "agent_per_accepted_ratio": "… less setup and checks",
     "cost_per_accepted_ratio": "cost per accepted task",
     "accepted_rate_diff": "accepted rate, in points",
+    "task_ratio": "time where both passed",
+    "agent_ratio": "… less setup and checks",
 }
-
-
-class _FigureRow(NamedTuple):
-    field: str
-    figure: Difference
+# Each figure that leaves out setup and checks, with the one that has them.
+_LESS_CHECKS = (
+    ("agent_per_accepted_ratio", "time_per_accepted_ratio"),
+    ("agent_ratio", "task_ratio"),
+)
+# The order of the CSV's rows.
+_CSV_FIGURES = (
+    "task_ratio",
+    "agent_ratio",
+    "time_per_accepted_ratio",
+    "cost_per_accepted_ratio",
+    "accepted_rate_diff",
+    "agent_per_accepted_ratio",
+)
 
 
 class _MeansRow(NamedTuple):
@@ -49,7 +63,11 @@ class _MeansRow(NamedTuple):
 
 
 def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
-    blocks: list[Block] = [_heading(compared), Answer([compared.answer])]
+    answer = Answer(
+        [*compared.unfinished, compared.decision.sentence],
+        decision.notes_of(compared.allowance, compared.next_step),
+    )
+    blocks: list[Block] = [_heading(compared), answer]
     blocks += with_rows([gate_table(compared.gate), _figures_table(compared)])
     if details := with_rows(
         [
@@ -61,7 +79,9 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
         ]
     ):
         blocks.append(Details("Where the difference comes from", details))
-    blocks += [Warnings(compared.warnings), next_command("report", compared.candidate_run, db=db)]
+    report_command = next_command("report", compared.candidate_run, db=db)
+    blocks.append(Warnings(compared.warnings))
+    blocks.append(decision.command_of(compared.next_step, db) or report_command)
     return Document(blocks, json_value=compared.to_dict, csv_rows=lambda: _csv_rows(compared))
 
 
@@ -79,8 +99,13 @@ def _csv_rows(compared: Compared) -> CsvRows:
             "figure": field,
             **getattr(compared, field).to_dict(),
             "warnings": " ".join(compared.warnings),
+            **{
+                f"on_these_tasks.{key}": value
+                for key, value in getattr(compared.on_these_tasks, field).to_dict().items()
+            },
+            "decision": compared.decision.verdict,
         }
-        for field in _FIGURES
+        for field in _CSV_FIGURES
     ]
     return csv_of_records(records)
 
@@ -92,53 +117,60 @@ def _heading(compared: Compared) -> Heading:
     else:
         title = [f"{compared.candidate_run}:{candidate} against {compared.base_run}:{base}"]
     facts = [f"{count(compared.pairs, 'pair')} of {count(len(compared.tasks), 'task')}"]
+    if compared.excluded:
+        facts[0] += f", with {len(compared.excluded):,} excluded"
     if compared.pairs:
         facts.append(f"both accepted in {compared.accepted_pairs:,}")
         facts.append(f"concurrency {', '.join(level.name for level in compared.levels)}")
     return Heading(title, " · ".join(facts), compared.simulated)
 
 
-def _figures_table(compared: Compared) -> Table[_FigureRow] | None:
+def _figures_table(compared: Compared) -> Table[str] | None:
+    """A row for each figure, with its interval and verdict in each scope that has them."""
     if not compared.pairs:
         return None
 
-    def value(row: _FigureRow) -> str:
-        if row.figure.value is None:
-            return units.UNKNOWN if compared.accepted_pairs else NOTHING
-        if row.field == "accepted_rate_diff":
-            return answer.points(row.figure.value)
-        return f"{units.number(row.figure.value)}×"
+    def value(field: str) -> str:
+        figure = getattr(compared, field)
+        if field == "accepted_rate_diff":
+            return wording.points(figure.value)
+        is_unknown = figure.value is None and compared.tasks_both_passed
+        return units.UNKNOWN if is_unknown else decision.ratio_cell(figure)
 
-    def interval(row: _FigureRow) -> str:
-        if row.field == "accepted_rate_diff":
-            return _interval(row.figure, answer.points)
-        return _interval(row.figure, units.number)
+    def scope_columns(figures: Compared | OnTheseTasks, group: str) -> list[Column[str]]:
+        def interval(field: str) -> str:
+            is_rate = field == "accepted_rate_diff"
+            as_text = wording.points_interval if is_rate else wording.interval_text
+            return as_text(getattr(figures, field))
 
-    def verdict(row: _FigureRow) -> str:
-        return "" if row.figure.value is None else row.figure.verdict
+        def verdict(field: str) -> str:
+            figure = getattr(figures, field)
+            return figure.verdict if interval(field) or figure.verdict != "undecided" else ""
 
-    def advice(row: _FigureRow) -> str:
-        if row.figure.value is None:
-            return ""
-        return answer.more(compared.more_tasks[row.field], compared.more_repeats[row.field])
+        return [
+            Column("interval", interval, group, is_text=True, is_quiet=True, wraps=False),
+            Column("verdict", verdict, group, is_text=True, wraps=False),
+        ]
 
-    rows = [_FigureRow(field, getattr(compared, field)) for field in _FIGURES]
-    if compared.scope:
-        note = f"95% intervals, for {compared.scope}"
-        interval_heading, advice_heading = "interval", "would decide"
-    else:
-        note = "too few for intervals"
-        interval_heading, advice_heading = "", "an interval takes"
-    if not any(map(advice, rows)):
-        advice_heading = ""
-    columns: list[Column[_FigureRow]] = [
-        Column("", lambda row: _FIGURES[row.field], is_text=True, wraps=False),
+    columns: list[Column[str]] = [
+        Column("", _FIGURES.__getitem__, is_text=True, wraps=False),
         Column("value", value),
-        Column(interval_heading, interval, is_text=True, is_quiet=True, wraps=False),
-        Column("verdict", verdict, is_text=True, wraps=False),
-        Column(advice_heading, advice, is_text=True, is_quiet=True),
     ]
-    return Table(columns, rows, "The difference", note)
+    note = "too few for intervals"
+    if compared.scope:
+        note = f"{confidence_text(compared.confidence)} intervals"
+        columns += scope_columns(compared.on_these_tasks, "on these tasks")
+    if compared.scope == "tasks like these":
+        columns += scope_columns(compared, "on tasks like these")
+    fields = list(_FIGURES)
+    if all(getattr(compared, less) == getattr(compared, whole) for less, whole in _LESS_CHECKS):
+        fields = [field for field in fields if field not in dict(_LESS_CHECKS)]
+    footnote = (
+        f"The time where both passed is over the accepted trials of {compared.tasks_both_passed:,} "
+        f"of the {count(compared.tasks_both_ran, 'task')}. It ignores failures, so the decision "
+        "does not rest on it."
+    )
+    return Table(columns, fields, "The difference", note, [footnote])
 
 
 def _phases_table(compared: Compared) -> Table[_MeansRow] | None:
@@ -150,7 +182,7 @@ def _phases_table(compared: Compared) -> Table[_MeansRow] | None:
         for phase, means in compared.phases.items()
         if means.base or means.candidate
     ]
-    if not rows:
+    if all(row.name == Phase.UNSPLIT for row in rows):
         return None
     rows.append(_MeansRow("total", compared.task_s, decimals))
     note = "mean seconds for a trial, where both were accepted"
@@ -158,7 +190,7 @@ def _phases_table(compared: Compared) -> Table[_MeansRow] | None:
 
 
 def _work_table(compared: Compared) -> Table[_MeansRow] | None:
-    if not compared.accepted_pairs:
+    if compared.turns.base is None:  # nothing was accepted, or its calls are not known
         return None
     rows = [
         _MeansRow("agent's seconds", compared.agent_s, decimals=2),

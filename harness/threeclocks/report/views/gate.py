@@ -20,7 +20,7 @@ def gate_table(gate: Gate | None) -> Table[GateCheck] | None:
     ]
     if any(check.arm for check in gate.checks):
         columns.insert(0, Column("arm", label, is_text=True))
-    note = "the whole 95% interval must pass"
+    note = "the whole interval must pass"
     return Table(columns, gate.checks, f"Gate {gate.status}", note, key="gate")
 
 

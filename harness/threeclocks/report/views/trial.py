@@ -109,10 +109,10 @@ def _heading(trial: TrialDetail) -> Heading:
 
 def _outcome(trial: TrialDetail) -> Paragraph:
     cost = units.cost(trial.cost_usd, trial.unpriced_calls, unknown="an unknown cost")
-    if trial.task_s is None:
+    if trial.task_s is None and not trial.outcome:
         return Paragraph(f"No verdict, at {cost} so far.")
 
-    rest = f" after {units.seconds(trial.task_s)}"
+    rest = f" after {'an unknown time' if trial.task_s is None else units.seconds(trial.task_s)}"
     if trial.attempts and trial.outcome:
         rest += f" and {count(trial.attempts, 'attempt')}"
     rest += f", at {cost}"

@@ -34,6 +34,7 @@ class Side:
     live: bool
     trials: list[TrialRecord]  # those that count
     work: Mapping[str, Work]  # by trial id
+    levels: tuple[int, ...] = ()  # of concurrency, that are compared
 
     @property
     def run(self) -> str:

@@ -1,6 +1,7 @@
 """SQL for the trials of a run that count for their arm, and for what happened in them."""
 
 from threeclocks.spans.names import MAIN_AGENT, Outcome
+from threeclocks.store.queries.excluded import IS_EXCLUDED
 
 Group = tuple[str, int]  # an arm's name, and one level of concurrency
 
@@ -16,6 +17,7 @@ WITH counted_trials AS (
     WHERE run_id = $1 AND operation = 'trial'
         AND (outcome IN ({_COUNTING_OUTCOMES}) OR outcome IS NULL)
         AND trial_id NOT IN (SELECT trial_id FROM _store.set_aside WHERE run_id = $1)
+        AND NOT {IS_EXCLUDED}
 ), counted_spans AS NOT MATERIALIZED (
     SELECT *, (end_ns - start_ns) / 1e9 AS seconds
     FROM _store.spans JOIN counted_trials USING (trial_id)

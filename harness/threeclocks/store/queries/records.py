@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from duckdb import DuckDBPyConnection
@@ -14,6 +14,7 @@ from threeclocks.spans.span import Span
 from threeclocks.store.queries.arm_sums import ArmSums, arm_sums
 from threeclocks.store.queries.calls import CallCounts, CallSamples, call_counts, call_samples
 from threeclocks.store.queries.counted import WITH_COUNTED, Group
+from threeclocks.store.queries.excluded import EXCLUDED, IS_EXCLUDED, excluded_tasks
 from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records, field_names
 from threeclocks.store.queries.servers import ServerData, server_data
 from threeclocks.store.queries.waits import WaitSums, wait_sums
@@ -76,6 +77,8 @@ class TrialRecord:
     hardware_usd: float | None = None  # its share of a price by the hour, which is in `cost_usd`
     extension: int = 0  # k, if the run's k-th extension made it
     set_aside: str | None = None  # why it does not count, whatever its outcome
+    untimed: bool = False  # another harness gave no time for it. Then its times here are 0.
+    has_cost_bound: bool = False  # each of its unpriced calls was of a model that has a price
 
     @property
     def accepted(self) -> bool:
@@ -107,6 +110,7 @@ class RunData:
     sums: dict[Group, ArmSums]
     servers: ServerData
     ingest_issues: Mapping[str, int]  # how often each IngestIssue was met
+    excluded: tuple[str, ...] = ()  # the tasks that `--exclude` took out of `run.conditions`
 
 
 # A sum of a clock is null where some call has no clocks, or it would pass for the whole trial's.
@@ -115,15 +119,24 @@ WITH clock_sums AS (
     SELECT trial_id, {exact_sum("first_output_s")} AS first_outputs_s,
         {exact_sum("generation_s")} AS generations_s, bool_or(ttft_s IS NULL) AS lacks_clocks
     FROM calls WHERE run_id = $1 AND ok AND agent = '{names.MAIN_AGENT}' GROUP BY trial_id
+), unpriced AS (
+    SELECT trial_id, bool_and((arm, model) IN (
+        SELECT (arm, model) FROM calls WHERE run_id = $1 AND ok AND NOT unpriced
+    )) AS is_bounded
+    FROM calls WHERE run_id = $1 AND unpriced GROUP BY trial_id
 ), with_sums AS (
     SELECT * REPLACE (
             coalesce(task, '') AS task, coalesce(arm, '') AS arm, coalesce(repeat, 1) AS repeat,
-            coalesce(concurrency, 1) AS concurrency
+            coalesce(concurrency, 1) AS concurrency, counts AND NOT {IS_EXCLUDED} AS counts,
+            if({IS_EXCLUDED}, '{EXCLUDED}', set_aside) AS set_aside,
+            coalesce(task_s, 0) AS task_s, coalesce(agent_s, 0) AS agent_s
         ),
+        task_ns IS NULL AS untimed, coalesce(is_bounded, false) AS has_cost_bound,
         fingerprints ->> 'emulated' AS emulated,
         if(unstreamed_calls > 0 AND lacks_clocks, NULL, first_outputs_s) AS first_output_sum_s,
         if(unstreamed_calls > 0 AND lacks_clocks, NULL, generations_s) AS generation_sum_s
-    FROM trials LEFT JOIN clock_sums USING (trial_id) WHERE run_id = $1
+    FROM trials LEFT JOIN clock_sums USING (trial_id) LEFT JOIN unpriced USING (trial_id)
+    WHERE run_id = $1
 )
 SELECT {", ".join(field_names(TrialRecord))} FROM with_sums
 WHERE trial_id = coalesce($2, trial_id) ORDER BY started_at, trial_id
@@ -155,8 +168,10 @@ def runs(connection: DuckDBPyConnection, run_id: str | None = None) -> list[RunR
 
 def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = True) -> RunData:
     """Reads a run. Without `of_arms` the costliest parts stay empty: samples, waits and sums."""
+    run, excluded = runs(connection, run_id)[0], excluded_tasks(connection)
+    kept = tuple(task for task in run.conditions.tasks if task not in excluded)
     return RunData(
-        run=runs(connection, run_id)[0],
+        run=replace(run, conditions=replace(run.conditions, tasks=kept)),
         trials=trials(connection, run_id),
         samples=call_samples(connection, run_id) if of_arms else {},
         phases_s=_phase_seconds(connection, run_id),
@@ -167,6 +182,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = Tru
         sums=arm_sums(connection, run_id) if of_arms else {},
         servers=server_data(connection, run_id),
         ingest_issues=_ingest_issues(connection, run_id),
+        excluded=excluded,
     )
 
 

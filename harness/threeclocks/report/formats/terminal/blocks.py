@@ -41,8 +41,6 @@ _STYLES: dict[Tone, str] = {
     "info": "cyan",
     "thinking": "magenta",
 }
-# The claim, and the accepted rates, without which "faster" would mislead.
-_BOLD_IN_AN_ANSWER = r"^.*?(?=: )|\S+ accepted against \S+%"
 
 
 def render(document: Document, *, colour: bool = False, width: int = WIDTH) -> str:
@@ -100,11 +98,15 @@ def _write_heading(writer: TerminalWriter, heading: Heading) -> None:
 
 
 def _write_answer(writer: TerminalWriter, answer: Answer) -> None:
-    for sentence in answer.sentences:
-        text = Text(one_line(sentence))
-        text.highlight_regex(_BOLD_IN_AN_ANSWER, "bold")
+    for claim, rest in answer.claims:
+        text = Text.assemble((one_line(claim), "bold"))
+        if rest:
+            text.append(f" {one_line(rest)}")
         writer.line()
         writer.paragraph(text)
+    if answer.notes:
+        writer.line()
+        writer.paragraph(one_line(" ".join(answer.notes)))
 
 
 def _write_paragraph(writer: TerminalWriter, paragraph: Paragraph) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from threeclocks.analysis import units
+from threeclocks.analysis.decide.looks import confidence_text
 from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.analysis.run.set_aside import SetAside
@@ -18,7 +19,9 @@ def accepted_table(report: Report) -> Table[ArmSummary] | None:
     if report.accepted is None:
         return None
     scopes = scopes_of_intervals(report)
-    note = f"95% intervals, for {scopes}" if scopes else "too few for intervals"
+    note = "too few for intervals"
+    if scopes:
+        note = f"{confidence_text(report.confidence)} intervals, for {scopes}"
 
     def interval_column(cell: Callable[[ArmSummary], str], group: str) -> ArmColumn:
         return Column("interval" if scopes else "", cell, group, is_text=True, is_quiet=True)
@@ -79,7 +82,7 @@ def accepted_rate(arm: ArmSummary) -> str:
 def time_per_accepted(arm: ArmSummary) -> str:
     if not arm.accepted:
         return NOTHING
-    return units.seconds(arm.time_per_accepted_s.value)
+    return units.at_least(arm.time_per_accepted_s.value, arm.untimed_trials)
 
 
 def cost_per_accepted(arm: ArmSummary) -> str:

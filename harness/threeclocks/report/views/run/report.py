@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from threeclocks.analysis.run.answer import MOST_DECISIONS_IN_WORDS
 from threeclocks.analysis.run.summary import Report
 from threeclocks.places import DEFAULT_DB
 from threeclocks.report.document import Answer, Block, CsvRows, Document, Heading, Warnings
 from threeclocks.report.strings import to_the_minute
+from threeclocks.report.views import decision
 from threeclocks.report.views.common import csv_of_arms, next_command, spent, with_rows
 from threeclocks.report.views.gate import gate_table
 from threeclocks.report.views.run import breakdown, capacity, deployment, waits
@@ -14,6 +16,7 @@ from threeclocks.report.views.run.clocks import clocks_table
 from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.report.views.run.scoreboard import scoreboard
 from threeclocks.report.views.run.tasks import task_names, tasks_table
+from threeclocks.spans.names import INGEST
 from threeclocks.text import count
 
 # The tables that follow the tasks, in order. One with no rows is left out.
@@ -35,26 +38,48 @@ _DETAIL_TABLES = (
 
 def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
     """`db` is only for the command that the report suggests."""
-    blocks: list[Block] = [_heading(report), Answer(report.answer)]
+    notes = decision.notes_of(report.allowance, report.next_step)
+    blocks: list[Block] = [_heading(report), Answer(report.answer, notes)]
     blocks += with_rows([gate_table(report.gate)])
-    if report.trials:
+    if len(report.comparisons) > MOST_DECISIONS_IN_WORDS * len(report.choices):
+        blocks += with_rows([decision.decisions_table(report.comparisons)])
+    # Another harness's results have a time for each trial, and nothing of what happened in it.
+    has_steps = report.kind != INGEST or any(arm.mean_calls for arm in report.arms)
+    if report.trials and not has_steps:
+        blocks += [scoreboard(report), *with_rows([accepted_table(report)]), tasks_table(report)]
+    elif report.trials:
         blocks.append(scoreboard(report))
         blocks += with_rows([accepted_table(report), clocks_table(report)])
         blocks += [phase_chart(report), tasks_table(report)]
         blocks += with_rows(make_table(report) for make_table in _DETAIL_TABLES)
     blocks += with_rows([set_aside_table(report)])
     blocks.append(Warnings(report.warnings))
-    if trial := report.look_at:
+    if command := decision.command_of(report.next_step, db):
+        blocks.append(command)
+    elif not has_steps and report.comparisons:
+        arms = [report.comparisons[0].base, _first_candidate(report)]
+        blocks.append(next_command("compare", *(f"{report.run}:{arm}" for arm in arms), db=db))
+    elif trial := report.look_at:
         blocks.append(next_command("show", trial.trial_id, db=db, why=trial.why))
     return Document(blocks, json_value=report.to_dict, csv_rows=lambda: _csv_rows(report))
+
+
+def _first_candidate(report: Report) -> str:
+    """The best candidate, or if the base is kept, the first."""
+    base, chosen = report.comparisons[0].base, report.choices[0].arm
+    return report.comparisons[0].candidate if chosen == base else chosen
 
 
 def _heading(report: Report) -> Heading:
     title = [f"run {report.run}"]
     if report.name:
         title.insert(0, report.name)
+    trials = sum(arm.trials for arm in report.arms)
+    size = f"{count(trials, 'trial')} of {count(len(task_names(report)), 'task')}"
+    if report.excluded:
+        size += f", with {len(report.excluded):,} excluded"
     facts = [
-        f"{count(report.trials, 'trial')} of {count(len(task_names(report)), 'task')}",
+        size,
         count(len({arm.arm for arm in report.arms}), "arm"),
         spent(report.cost_usd, report.unpriced_calls),
         f"{to_the_minute(report.started_at)} UTC",

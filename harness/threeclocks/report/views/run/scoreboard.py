@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from threeclocks.analysis import units
+from threeclocks.analysis.decide.looks import confidence_text
 from threeclocks.analysis.results import Distribution, Estimate
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.analysis.run.summary import Report
@@ -53,7 +54,7 @@ def _footnotes(report: Report) -> list[str]:
         return []
     intervals = "There are too few trials for intervals."
     if scopes := accepted.scopes_of_intervals(report):
-        intervals = f"Intervals are 95%, for {scopes}."
+        intervals = f"Intervals are {confidence_text(report.confidence)}, for {scopes}."
     method = f"Time and cost per accepted task count every trial, failed ones too. {intervals}"
     return [method, *accepted.star_footnotes(report)]
 
