@@ -4,6 +4,8 @@ They are stored as JSON on the run's first span, and each kind of run writes its
 
     experiment  tasks, repeats, concurrency, attempts, seed, sandbox, limits, arms, host, versions,
                 command, source, identity; and where they apply, decide, looks and extensions
+    extended    an experiment's keys, and where they apply, drift_trials and left_out
+    rejudge     an experiment's keys, and `rejudge_of`
     replay      an experiment's keys without `identity`, and with `replay_of` and `change`
     probe       its plan, which has `arms` and `output_tokens`, and the host's name
     record      tasks, concurrency, arms, command, host, versions
@@ -179,6 +181,10 @@ class Conditions:
     def arm(self, name: str) -> ArmConditions | None:
         """The planned arm of that name."""
         return next((arm for arm in self.arms if arm.name == name), None)
+
+    def stored_arm(self, name: str) -> JsonObject:
+        """Every key that was stored of that arm, whichever release wrote it."""
+        return next((arm for arm in self.stored.get("arms", ()) if arm["name"] == name), {})
 
     @property
     def arm_names(self) -> list[str]:
