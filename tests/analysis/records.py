@@ -3,9 +3,9 @@
 from threeclocks.store.queries.records import TrialRecord
 
 
-def trial(task, repeat=1, task_s=10.0, outcome="accepted", cost_usd=1.0):
+def trial(task, repeat=1, task_s=10.0, outcome="accepted", cost_usd=1.0, arm="arm", **more):
     return TrialRecord(
-        *("id", str(task), "arm", repeat, 1, outcome, None),
+        *("id", str(task), arm, repeat, 1, outcome, None),
         counts=outcome not in ("error", "interrupted"),
         attempts=1,
         task_s=task_s,
@@ -19,4 +19,5 @@ def trial(task, repeat=1, task_s=10.0, outcome="accepted", cost_usd=1.0):
         host_busy_share=None,
         first_output_sum_s=None,
         generation_sum_s=None,
+        **more,
     )

@@ -272,3 +272,38 @@ def test_one_string_is_one_parameter_of_a_query(db):
     assert query("SELECT DISTINCT arm FROM trials WHERE arm = ?", "fast", db=db).rows == (
         ("fast",),
     )
+
+
+def test_an_unfinished_run_says_so_first_and_its_next_step_is_to_resume(db):
+    tasks = [f"t{number}" for number in range(10)]
+    with recording(db) as run:
+        run.start(["a", "b"], 20, tasks=tasks, repeats=1, identity={}, decide={"rate_loss": 0.5})
+        for task in tasks[:9]:
+            run.trial(task, "a", tests_s=40)
+            run.trial(task, "b")
+        run.end("incomplete", "the budget was spent")
+    report, comparison = get_report(db=db), compare_arms("a", "b", db=db)
+    for answer in (report.answer[0], comparison.answer):
+        assert answer.startswith("This run is unfinished, with 18 of 20 trials done.")
+    assert comparison.decision == report.comparisons[0].decision
+    assert (comparison.decision.reason, comparison.decision.rate_loss) == ("missing-trials", 0.5)
+    assert comparison.next_step == report.next_step
+    assert report.next_step.sentence == "To finish it, run 2 more trials for about $0.0200."
+    assert report.next_step.command == ("run", "--resume", "run-1")
+
+
+def test_one_call_that_lost_its_usage_leaves_the_cost_decided_and_the_advice_is_priced(db):
+    tasks = [f"t{number}" for number in range(5)]
+    with recording(db) as run:
+        run.start(["a", "b"], 20, tasks=tasks, repeats=2, identity={}, decide={"goal": "cost"})
+        for task in tasks:
+            for repeat in (1, 2):
+                run.trial(task, "a", repeat, calls=[call(cost_usd=0.09)])
+                lost = [call(cost_usd=None)] if (task, repeat) == ("t0", 1) else []
+                run.trial(task, "b", repeat, calls=[call(cost_usd=0.01), *lost])
+        run.end()
+    report = get_report(db=db)
+    ratio = report.comparisons[0].decision.ratio
+    assert (ratio.verdict, ratio.value) == ("better", None) and ratio.low < 1 / 9 < ratio.high
+    assert report.next_step.command == ("run", "--extend", "run-1", "--repeats", "8")
+    assert (report.next_step.trials, report.next_step.cost_usd) == (60, pytest.approx(3))

@@ -21,6 +21,7 @@ from threeclocks.store.queries.records import TrialRecord
 
 # From this share of an arm's time, the decision also gives the time without set-up and checks.
 _LARGE_SHARE = 0.2
+_SENSIBLE_TRIALS = 200  # for each arm: so many more may be advised, however few the tasks are
 _WANTS_MORE: tuple[Reason, ...] = ("too-few", "rate-in-doubt", "too-close")
 
 
@@ -125,7 +126,8 @@ def _checks_share(matchup: Matchup) -> float:
 def _to_decide(matchup: Matchup, rule: DecisionRule, alpha: float) -> int | None:
     """How many more repeats, or for tasks like these more tasks, would probably decide it."""
     if rule.scope == "these-tasks":
-        size, most = matchup.repeats, power.MOST_REPEATS
+        size = matchup.repeats
+        most = max(power.MOST_REPEATS, _SENSIBLE_TRIALS // len(matchup.cells))
         draws, least_size = matchup.trials_each, 2
     else:
         size, most = matchup.tasks, power.MOST_TASKS
@@ -138,7 +140,7 @@ def _to_decide(matchup: Matchup, rule: DecisionRule, alpha: float) -> int | None
         if rate_diff.least is None:
             # Nothing shows the spread yet. This is the least that could rule out the loss.
             unseen = intervals.rule_of_three(draws * factor, alpha)
-            return size + more >= least_size and unseen <= rule.rate_loss
+            return size + more >= least_size and (unseen <= rule.rate_loss or not rule.rate_loss)
         grown_ratio = ratio.grown(factor).difference(alpha, with_power=True)
         grown_rate_diff = rate_diff.grown(factor).difference(alpha, with_power=True)
         return verdict_of(grown_ratio, grown_rate_diff, rule.rate_loss) != "undecided"

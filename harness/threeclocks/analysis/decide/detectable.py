@@ -18,9 +18,9 @@ class Spread:
     repeats: float = 0.27  # the standard deviation of log time between the repeats of one task
     effect: float = 0.44  # the same, of the difference between two arms from task to task
     tasks: float = 0.65  # the same, between tasks
-    rate: float = 0.45
+    rate: float = 0.44
     flips: float = 0.06  # the variance of a task's verdict from one repeat to the next
-    rate_effect: float = 0.35  # the standard deviation of the arms' rate difference between tasks
+    rate_effect: float = 0.37  # the standard deviation of the arms' rate difference between tasks
 
 
 @dataclass(frozen=True, slots=True)
