@@ -6,9 +6,9 @@ import pytest
 
 from tests.models.canned import Response, canned, chat, ending, refusal, says, sse, uses
 from tests.runner.trials import FINISH, at
-from threeclocks.agent.review import opinion_in
 from threeclocks.report.formats import markdown
 from threeclocks.report.views.run.report import run_view
+from threeclocks.runner.tricks.review import opinion_in
 
 CHAT = "openai-chat"
 DONE = says(CHAT)

@@ -59,7 +59,7 @@ def test_harbors_keys_become_the_sandboxs(tmp_path):
         ("[environment]\ngpus = 1", {}, "environment.gpus: GPUs are not supported"),
         ("[environment.tpu]\ntype = 'v4'", {}, "environment.tpu: TPUs"),
         ("[[steps]]\nname = 'a'", {"instruction.md": None}, "steps: tasks with several steps"),
-        ("[[environment.mcp_servers]]\nname = 'a'", {}, "environment.mcp_servers: MCP"),
+        ("[[environment.mcp_servers]]\nname = 'a'", {}, "transport: MCP servers other than"),
         ("[environment]\nos = 'Windows'", {}, "environment.os: containers other"),
         ("[environment]\nnetwork_mode = 'allowlist'", {}, "'allowlist' is not supported"),
         ("[agent]\nnetwork_mode = 'no-network'", {}, "agent.network_mode: a network that"),

@@ -1,5 +1,6 @@
 """The agent: ask the model, run its tools, and go on until it calls none."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from threeclocks.agent import unfinished
@@ -35,13 +36,14 @@ class UnknownEnding(Exception):
 
 @dataclass
 class Agent:
-    """One conversation and its tools: the main agent, a searcher or a reviewer."""
+    """One conversation and its tools: the main agent, or one that a trick adds."""
 
     name: str
     conversation: Conversation
     toolbox: Toolbox
     turns: int  # for each attempt
-    _turns_taken: int = 0
+    before_call: Sequence[Callable[["Agent", ActiveSpan], Awaitable[None]]] = ()  # of tricks
+    turns_taken: int = 0
 
     async def work(self, message: str, parent: ActiveSpan, *, same_attempt: bool = False) -> str:
         """Works on `message`, and returns the last reply's text. The conversation carries on.
@@ -49,12 +51,12 @@ class Agent:
         Raises LimitReached, UnknownEnding and GaveUp.
         """
         if not same_attempt:
-            self._turns_taken = 0
+            self.turns_taken = 0
         with parent.child(f"{names.Op.AGENT} {self.name}", self._span_attributes(message)) as span:
             self.conversation.tell(message)
             unfinished_in_a_row, was_questioned = 0, False
-            while self._turns_taken < self.turns:
-                self._turns_taken += 1
+            while self.turns_taken < self.turns:
+                self.turns_taken += 1
                 reply = await self._ask(span)
                 if reply.tool_calls and reply.ending not in unfinished.RUNS_NO_TOOLS:
                     unfinished_in_a_row, was_questioned = 0, False
@@ -72,6 +74,8 @@ class Agent:
 
     async def _ask(self, span: ActiveSpan) -> Reply:
         """The next reply. A full context is a limit, and no failure of the provider."""
+        for hook in self.before_call:
+            await hook(self, span)
         try:
             return await self.conversation.ask(span)
         except GaveUp as error:

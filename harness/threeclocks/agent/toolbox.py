@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from threeclocks.agent.tools import FixedTool, Output, ToolContext
 from threeclocks.errors import nearest
-from threeclocks.models.reply import Tool, ToolCall, ToolResult
+from threeclocks.models.reply import ToolCall, ToolResult
 from threeclocks.sandbox.protocol import FileError, Sandbox
 from threeclocks.spans import names
 from threeclocks.spans.kinds import classify
@@ -45,27 +45,28 @@ class Toolbox:
     async def _run_call(self, call: ToolCall, parent: ActiveSpan) -> ToolResult:
         tool, given = self._tools.get(call.name), call.parsed()
         kind, command = self._kind_of(tool, given)
+        name = tool.mcp_name if tool and tool.mcp_name else call.name
         attributes = {
             names.OPERATION: names.Op.TOOL,
-            names.TOOL: call.name,
+            names.TOOL: name,
             names.TOOL_CALL_ID: call.id,
             names.TOOL_KIND: kind,
             names.TOOL_COMMAND: command,
             names.TOOL_ARGUMENTS: call.arguments,
         }
-        with parent.child(f"{names.Op.TOOL} {call.name}", attributes) as span:
+        with parent.child(f"{names.Op.TOOL} {name}", attributes) as span:
             try:
                 if tool is None:
                     raise _BadCall(f"there is no such tool. {nearest(call.name, self._tools)}")
                 context = ToolContext(self._sandbox, self._seconds, span)
-                output = await tool.use(context, **_checked_arguments(tool.spec, given))
+                output = await tool.use(context, **_checked_arguments(tool, given))
             except (_BadCall, FileError) as error:
                 output = Output(f"Error: {error}", is_error=True)
             span.set(
                 {
                     names.TOOL_RESULT: output.text,
                     names.EXIT_CODE: output.exit_code,
-                    names.ERROR_TYPE: "tool_error" if output.is_error else None,
+                    names.ERROR_TYPE: output.error_type if output.is_error else None,
                 }
             )
         return ToolResult(call.id, output.text, output.is_error)
@@ -80,10 +81,13 @@ class Toolbox:
         return classify(str(command), self._kinds)
 
 
-def _checked_arguments(tool: Tool, given: Json | None) -> Json:
+def _checked_arguments(fixed: FixedTool, given: Json | None) -> Json:
     """The arguments in the types that the tool takes. A null counts as left out."""
     if given is None:
         raise _BadCall("the arguments are not a JSON object. They may have been cut short.")
+    if fixed.mcp_name:
+        return given
+    tool = fixed.spec
     known = tool.parameters["properties"]
     arguments = {key: value for key, value in given.items() if value is not None}
     for key, value in arguments.items():

@@ -29,6 +29,7 @@ class Output:
     text: str
     is_error: bool = False
     exit_code: int | None = None
+    error_type: str = "tool_error"  # for its span, if it is an error
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class FixedTool:
     kind: str | None  # None: it depends on the command
     writes: bool
     use: Callable[..., Awaitable[Output]]
+    # The name in spans, of an MCP server's tool. Its arguments are for the server to check.
+    mcp_name: str | None = None
 
 
 async def _bash(context: ToolContext, command: str) -> Output:

@@ -153,6 +153,7 @@ def _reply_attributes(model: Model, reply: Reply) -> Attributes:
         names.STOP_REASON: reply.stop_reason,
         names.ENDING: reply.ending,
         names.UNKNOWN_USAGE: json.dumps(unpriced_keys) if unpriced_keys else None,
+        names.CLEARED_RESULTS: reply.cleared_results or None,
         names.SERVICE_TIER: reply.service_tier,
         names.SPEED: reply.speed,
         names.SERVER_QUEUE_S: reply.server.queue_s,

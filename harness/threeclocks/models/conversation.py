@@ -3,20 +3,23 @@
 import asyncio
 import os
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from threeclocks.models.chat_span import end_chat, note_chat, start_chat
 from threeclocks.models.endpoint import Call, Endpoint
 from threeclocks.models.failures import Failure
-from threeclocks.models.http.encoding import EncodedMessage, size
-from threeclocks.models.reply import Reply, Tool, ToolResult
+from threeclocks.models.history import History
+from threeclocks.models.http.encoding import size
+from threeclocks.models.reply import Compaction, Reply, Tool, ToolResult
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
+from threeclocks.spans.names import Ending
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.providers import Json
 
+_CHARS_PER_TOKEN = 4
 _FIRST_BACKOFF_S = 0.5
 _LONGEST_BACKOFF_S = 30
 _LONGEST_RETRY_AFTER_S = 300
@@ -75,7 +78,8 @@ class Conversation:
         self._sender = sender or endpoint
         self._hooks = hooks
         self._tools = tools
-        self._history: list[Json] = []
+        self.history = History(self._dialect)
+        self.last_tokens = 0  # of the last request and its reply
         self._marker = ""
         if self.model.table.cache == "cold":
             self._marker = marker or new_marker()
@@ -83,22 +87,61 @@ class Conversation:
 
     def tell(self, text: str, png: bytes | None = None) -> None:
         """Adds a user message to the history."""
-        self._history += map(EncodedMessage, self._dialect.user_turn(text, png))
+        self.history.add_message(text, png)
 
     def give(self, results: Sequence[ToolResult]) -> None:
         """Adds the results of the last reply's tool calls to the history."""
-        self._history += map(EncodedMessage, self._dialect.result_turn(results))
+        self.history.add_results(results)
 
     async def ask(self, parent: ActiveSpan) -> Reply:
         """The model's next reply, after any retries. Raises GaveUp."""
+        call = await self._answered_call(parent, self._request)
+        reply = call.stream.reply
+        self.history.add_reply(reply)
+        if reply.usage:
+            self.last_tokens = reply.usage.input_tokens + reply.usage.output_tokens
+        else:
+            self.last_tokens = call.request_bytes // _CHARS_PER_TOKEN
+        return reply
+
+    @property
+    def next_tokens(self) -> int:
+        """About how many tokens the next request will hold."""
+        return self.last_tokens + self.history.unseen_chars() // _CHARS_PER_TOKEN
+
+    async def summarise(self, instruction: str, parent: ActiveSpan) -> Compaction | None:
+        """The model's summary of the history, if it gives one. The history stays as it is.
+
+        The request begins as the last one did, so that it is read from the cache. A provider that
+        compacts in its own way has its own `instruction`. Raises GaveUp.
+        """
+
+        def request() -> Json:
+            if self.model.compacts:
+                return self._dialect.compaction_request(self._request())
+            return self._request(self._dialect.user_turn(instruction))
+
+        reply = (await self._answered_call(parent, request)).stream.reply
+        if self.model.compacts:
+            return reply.compaction
+        is_whole = reply.ending is Ending.COMPLETE and not reply.tool_calls
+        return Compaction(reply.text.strip()) if is_whole and reply.text.strip() else None
+
+    def _request(self, aside: Sequence[Json] = ()) -> Json:
+        # Where the cache cannot be turned off, a new first line each time keeps it from hitting.
+        if self.model.needs_new_marker_each_call:
+            self._marker = new_marker()
+        messages = [*self.history.messages, *aside]
+        return self._dialect.request(self.model, self._marker + self.system, self._tools, messages)
+
+    async def _answered_call(self, parent: ActiveSpan, request: Callable[[], Json]) -> Call:
         endpoint, retry = self.endpoint, 0
         while True:
             await wait_until_allowed(endpoint, self._hooks, parent)
             key = endpoint.credentials.key
-            call = await self._call(parent)
+            call = await self._call(parent, request())
             if (failure := call.failure) is None:
-                self._history += map(EncodedMessage, call.stream.reply.history)
-                return call.stream.reply
+                return call
             renewable = endpoint.has_answered and endpoint.model.table.api_key_command
             if failure.kind == "key" and renewable and retry == 0:
                 endpoint.credentials.expire(key)
@@ -109,13 +152,10 @@ class Conversation:
                     await asyncio.sleep(backoff_s)
             retry += 1
 
-    async def _call(self, parent: ActiveSpan) -> Call:
+    async def _call(self, parent: ActiveSpan, body: Json) -> Call:
         endpoint, model = self.endpoint, self.endpoint.model
-        # Where the cache cannot be turned off, a new first line each time keeps it from hitting.
-        if model.needs_new_marker_each_call:
-            self._marker = new_marker()
-        body = self._dialect.request(model, self._marker + self.system, self._tools, self._history)
         call = self._sender.new_call()
+        call.stream.reply.cleared_results = self.history.cleared_results
         call.request_bytes = size(body)
         seq = await self._hooks.next_call()
         start_ns = now_ns()

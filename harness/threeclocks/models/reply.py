@@ -108,6 +108,14 @@ class ServerTimes:
     ttft_s: float | None = None  # from servers that give queue and prefill as one
 
 
+@dataclass(frozen=True)
+class Compaction:
+    """What stands for a conversation once it has been compacted."""
+
+    text: str
+    messages: tuple[Json, ...] = ()  # the provider's own form, which goes back in place of the text
+
+
 @dataclass
 class Reply:
     """One streamed reply, which a dialect's reader fills in as it arrives."""
@@ -132,6 +140,8 @@ class Reply:
     stop_reason: str | None = None  # in the provider's words
     ending: Ending | None = None  # None: the call failed, or was cut off
     seems_partial: bool = False  # whatever its ending says, some of it seems not to have arrived
+    cleared_results: int = 0  # old tool results of the request that the model was not shown
+    compaction: Compaction | None = None  # the provider's own; it has no text if it is encrypted
     server: ServerTimes = ServerTimes()
     error: Json | None = None  # that the stream held
     complete: bool = False  # the model has finished

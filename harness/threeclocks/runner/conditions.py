@@ -7,10 +7,11 @@ from importlib.metadata import version
 
 import psutil
 
-from threeclocks.runner.fingerprints import describe_external_agent, describe_model
+from threeclocks.runner.fingerprints import describe_external_agent, describe_model, describe_tricks
 from threeclocks.sandbox.folder import fingerprint
 from threeclocks.spans.names import MAIN_AGENT
 from threeclocks.spec.experiment import Arm, Experiment
+from threeclocks.spec.model import Model
 from threeclocks.spec.providers import Json
 
 _PACKAGES = ("threeclocks", "anthropic", "openai", "genai-prices", "duckdb", "opentelemetry-sdk")
@@ -55,13 +56,18 @@ def describe_host(engine: Mapping[str, str | int]) -> Json:
 
 
 def _describe_arm(arm: Arm) -> Json:
-    """The main model's keys stand at the top, and each other agent's under its name."""
-    described: Json = {"name": arm.name, **describe_model(arm.model)}
-    if instructions := arm.model.table.instructions:  # their words are content, so are not stored
-        described["instructions_fingerprint"] = fingerprint(instructions)
+    """The main model's keys stand at the top, and each other agent's and trick's under its name."""
+    described: Json = {"name": arm.name, **_describe_model(arm.model)}
     for agent, model in arm.agents.items():
         if agent != MAIN_AGENT:
-            described[agent] = describe_model(model)
+            described[agent] = _describe_model(model)
     if arm.external_agent:
         described["agent"] = describe_external_agent(arm.external_agent)
+    return described | describe_tricks(arm.tricks)
+
+
+def _describe_model(model: Model) -> Json:
+    described = describe_model(model)
+    if instructions := model.table.instructions:  # their words are content, so are not stored
+        described["instructions_fingerprint"] = fingerprint(instructions)
     return described

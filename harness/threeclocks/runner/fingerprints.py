@@ -4,7 +4,7 @@ No release may change the fingerprint of an unchanged task, arm, limit or tool s
 goes into one here may be added to, reordered or renamed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from threeclocks.agent.loop import SYSTEM
 from threeclocks.agent.tools import TOOLS
@@ -12,9 +12,11 @@ from threeclocks.sandbox.folder import fingerprint, read_folder
 from threeclocks.sandbox.protocol import File, Image
 from threeclocks.spec.experiment import Arm, Experiment
 from threeclocks.spec.external_agent import ExternalAgentSpec
+from threeclocks.spec.given_files import GivenFile
 from threeclocks.spec.model import Model
 from threeclocks.spec.providers import Json
 from threeclocks.spec.task import Task
+from threeclocks.spec.tricks.arm_tricks import ArmTricks
 
 
 def identity(experiment: Experiment, tasks: Mapping[str, Mapping[str, str]]) -> Json:
@@ -72,6 +74,8 @@ def arm_fingerprints(arm: Arm, experiment: Experiment) -> dict[str, str]:
     own_parts: list[Json] = [models]
     if arm.external_agent:
         own_parts.append(describe_external_agent(arm.external_agent))
+    if tricks := describe_tricks(arm.tricks):
+        own_parts.append(tricks)
     return {
         "tools": fingerprint(SYSTEM, [vars(tool.spec) for tool in TOOLS]),
         "limits": fingerprint(_limits(experiment), experiment.attempts, experiment.sandbox),
@@ -94,10 +98,7 @@ def describe_model(model: Model) -> Json:
 
 def describe_external_agent(agent: ExternalAgentSpec) -> Json:
     """An external agent, likewise. A fingerprint stands in for its files and variables' values."""
-    files = [
-        File(file.path, "executable" if file.executable else "file", file.data)
-        for file in agent.files
-    ]
+    files = _as_files(agent.files)
     return {
         "name": agent.name,
         "version": agent.version,
@@ -106,6 +107,27 @@ def describe_external_agent(agent: ExternalAgentSpec) -> Json:
         "files": len(files),
         "fingerprint": fingerprint(agent.install, agent.command, agent.env, files=files),
     }
+
+
+def describe_tricks(tricks: ArmTricks) -> Json:
+    """The tricks that have no model, likewise. A server's command and variables may hold a key."""
+    described: Json = {}
+    if files := _as_files(tricks.files):
+        described["files"] = {"files": len(files), "fingerprint": fingerprint(files=files)}
+    if context := tricks.context:
+        described["context"] = context.model_dump(exclude={"compact_by"}, exclude_defaults=True)
+    for server in tricks.mcp_servers:
+        made_by = fingerprint(
+            server.install, server.index, server.command, server.env, server.leaves
+        )
+        described.setdefault("mcp", {})[server.name] = {"fingerprint": made_by}
+    return described
+
+
+def _as_files(given: Sequence[GivenFile]) -> list[File]:
+    return [
+        File(file.path, "executable" if file.executable else "file", file.data) for file in given
+    ]
 
 
 def _limits(experiment: Experiment) -> Json:

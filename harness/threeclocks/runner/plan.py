@@ -70,6 +70,6 @@ def _budget_in_words(experiment: Experiment) -> str | None:
         excess = f"at most {dollars(math.ceil(100 * in_flight * max(bounds_usd)) / 100)}"
     if any(arm.external_agent for arm in arms):
         excess += ", and more where someone else's agent makes several or longer calls"
-    elif any(arm.search_mode for arm in arms):
+    elif any(arm.tricks.search_mode for arm in arms):
         excess += ", and more where searches run at once"
     return f"{rule} The {count(in_flight, 'call')} in flight can exceed that by {excess}."

@@ -1,5 +1,7 @@
 """What is worth a warning in an experiment, before it runs."""
 
+from collections.abc import Sequence
+
 from threeclocks.models.model_warnings import model_warnings
 from threeclocks.models.prices import is_priced
 from threeclocks.runner.schedule import interleaves_arms
@@ -14,6 +16,7 @@ PRICE_HINT = "Give it price = { input = …, output = … }, in USD for a millio
 def experiment_warnings(experiment: Experiment, permissions: Permissions) -> list[str]:
     """The warnings that need neither a sandbox nor a server."""
     warnings = [warning for arm in experiment.arms for warning in _arm_warnings(arm)]
+    warnings += _copied_price_warnings(experiment.arms)
     if mined := [task.name for task in experiment.tasks if task.unreviewed]:
         warnings.append(
             f"Nobody has reviewed {count(len(mined), 'mined task')} ({listed(mined, 3)}), and "
@@ -46,6 +49,20 @@ def _arm_warnings(arm: Arm) -> list[str]:
         if not is_priced(model):
             warnings.append(f"{model.name} has no known price, so no cost is shown. {PRICE_HINT}")
     return [f"{arm.name}: {warning}" for warning in warnings]
+
+
+def _copied_price_warnings(arms: Sequence[Arm]) -> list[str]:
+    """`like` copies a price even where the arm names another model."""
+    models = {arm.name: arm.model for arm in arms}
+    return [
+        f"{arm.name}: {arm.model.name} has the price of {other.name}, since it is like {arm.like}. "
+        "If that is wrong, give it its own, or price = false for the list price."
+        for arm in arms
+        if (other := models.get(arm.like or ""))
+        and other.name != arm.model.name
+        and other.table.price
+        and other.table.price == arm.model.table.price
+    ]
 
 
 def task_limit_warnings(experiment: Experiment) -> list[str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from threeclocks.accept.judge import Judge
 from threeclocks.agent.loop import LimitReached, UnknownEnding
-from threeclocks.runner.trial_agent import TrialAgent
+from threeclocks.runner.trial_agent import GaveWay, TrialAgent, TrialSandbox
 from threeclocks.runner.trial_limits import TrialLimits
 from threeclocks.sandbox.protocol import Image, Sandbox
 from threeclocks.spans import names
@@ -28,30 +28,33 @@ class Trial:
     judge: Judge
     attempts: int
     limits: TrialLimits
-    new_agent: Callable[[Sandbox], TrialAgent]
+    new_agent: Callable[[TrialSandbox], TrialAgent]
     agent: TrialAgent | None = None  # until the sandbox has started
 
-    async def start(self, span: ActiveSpan, cleanup: AsyncExitStack) -> Sandbox:
-        """Starts the sandbox, which lasts until `cleanup` is closed."""
+    async def start(self, span: ActiveSpan, cleanup: AsyncExitStack) -> TrialSandbox:
+        """Starts the sandbox, which lasts until `cleanup` is closed. The agent prepares it."""
+        place = TrialSandbox(self.image, cleanup, on_start=self._watch)
         async with self.limits.for_setup():
-            with span.child(Op.SETUP):
-                return await cleanup.enter_async_context(self.image.start())
+            with span.child(Op.SETUP) as setup:
+                await place.start()
+                self.agent = self.new_agent(place)
+                await self.agent.start(setup)
+        return place
 
-    async def solve(
-        self, sandbox: Sandbox, span: ActiveSpan, cleanup: AsyncExitStack
-    ) -> tuple[Outcome, str]:
+    async def solve(self, place: TrialSandbox, span: ActiveSpan) -> tuple[Outcome, str]:
         """Makes attempts until one is accepted. Returns the outcome and its reason."""
-        self.agent = agent = self.new_agent(sandbox)
-        message = self.task.instruction
-        # After a Harbor task's verdict its tests lie in the sandbox, so it gets one attempt.
-        attempts = 1 if self.task.by_reward else self.attempts
-        for number in range(1, attempts + 1):
+        assert self.agent
+        agent, message = self.agent, self.task.instruction
+        for number in range(1, self.attempts + 1):
             span.set({names.ATTEMPTS: number})
             with span.child(Op.ATTEMPT, {names.ATTEMPT: number}) as attempt:
-                cut_short = await self._work(agent, message, attempt)
+                try:
+                    cut_short = await self._work(agent, message, attempt)
+                except GaveWay:
+                    continue
                 async with self.limits.for_verdict(self.task):
                     with attempt.child(Op.VERIFY) as verify:
-                        verdict = await self.judge.verdict(sandbox, verify, cleanup)
+                        verdict = await self.judge.verdict(place.sandbox, verify, place.cleanup)
             if cut_short and verdict.accepted:
                 return Outcome.ACCEPTED, f"{verdict.reason}, though {cut_short}"
             if cut_short:
@@ -61,6 +64,9 @@ class Trial:
                 return Outcome.ACCEPTED, verdict.reason
             message = verdict.feedback
         return Outcome.REJECTED, verdict.reason
+
+    def _watch(self, sandbox: Sandbox) -> None:
+        self.limits.sandbox = sandbox
 
     async def _work(self, agent: TrialAgent, message: str, attempt: ActiveSpan) -> Exception | None:
         """Lets the agent work. Returns what cut it short, if the work is judged all the same."""

@@ -1,8 +1,11 @@
 """What a trial asks of its agent, whether that is ours or an external one."""
 
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from typing import Protocol
 
 from threeclocks.models.conversation import GaveUp
+from threeclocks.sandbox.protocol import Image, Sandbox
 from threeclocks.spans.tracer import ActiveSpan
 
 
@@ -18,11 +21,44 @@ class CalledNoModel(Exception):
         self.mistake = mistake
 
 
+class GaveWay(Exception):
+    """An attempt ends with nothing to judge, and another model is to make the next one."""
+
+
+class TrialSandbox:
+    """The sandbox in which a trial's agent works. It lasts until `cleanup` is closed."""
+
+    def __init__(
+        self,
+        image: Image,
+        cleanup: AsyncExitStack,
+        on_start: Callable[[Sandbox], None] = lambda sandbox: None,
+    ) -> None:
+        self.image, self.cleanup = image, cleanup
+        self._on_start = on_start
+        self._sandbox: Sandbox | None = None
+
+    @property
+    def sandbox(self) -> Sandbox:
+        assert self._sandbox
+        return self._sandbox
+
+    async def start(self) -> None:
+        """Starts a clean one. One that came before is stopped now, and removed with the rest."""
+        if self._sandbox:
+            self._sandbox.stop()
+        self._sandbox = await self.cleanup.enter_async_context(self.image.start())
+        self._on_start(self._sandbox)
+
+
 class TrialAgent(Protocol):
     """The agent of one trial. `worker/agents.py` makes it."""
 
     # Whether its first request has our prompt and tools, like those that check an endpoint.
     has_standard_opening: bool
+
+    async def start(self, setup: ActiveSpan) -> None:
+        """Prepares the sandbox, which has just started."""
 
     async def work(self, message: str, attempt: ActiveSpan) -> None:
         """Makes one attempt. `message` is the instruction, or the last verdict's feedback."""

@@ -75,6 +75,14 @@ class Sandbox(Protocol):
     def launch(self, command: str, env: Mapping[str, str] | None = None) -> Launched:
         """Starts `command` as `run` does, but with no time limit, and returns at once."""
 
+    def attached(
+        self, command: str, env: Mapping[str, str], peer: asyncio.Protocol
+    ) -> AbstractAsyncContextManager[Launched]:
+        """Launches `command` with `peer` on its standard input and output, until the block ends.
+
+        The result's output is its standard error.
+        """
+
     def forwarding(self, serve: Callable[[], asyncio.Protocol]) -> AbstractAsyncContextManager[int]:
         """Yields a port on the sandbox's loopback. `serve` handles each connection to it."""
 

@@ -20,13 +20,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from threeclocks.spans.names import MAIN_AGENT, REVIEW_AGENT, SEARCH_AGENT
+from threeclocks.spans import names
+from threeclocks.spans.names import MAIN_AGENT
 
 JsonObject = Mapping[str, Any]
 Goal = Literal["time", "cost"]
 DecisionScope = Literal["these-tasks", "tasks-like-these"]
 
-SUB_AGENTS = (SEARCH_AGENT, REVIEW_AGENT)
+# Each of these is a trick of the same name, but for `compact`, which is a part of `context`.
+SUB_AGENTS = (
+    *(names.SEARCH_AGENT, names.REVIEW_AGENT, names.PLAN_AGENT),
+    *(names.ADVISOR_AGENT, names.ESCALATE_AGENT, names.COMPACT_AGENT),
+)
+_TRICKS = ("files", "context", "mcp", *(name for name in SUB_AGENTS if name != names.COMPACT_AGENT))
 
 
 def arms_run_alone(concurrency: Sequence[int], *, has_hourly_price: bool) -> bool:
@@ -87,23 +93,27 @@ class ExternalAgentConditions:
 
     name: str | None
     command: str | None
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class ArmConditions:
-    """One arm: its main model, the models of its sub-agents, and any external agent."""
+    """One arm: its main model, the models of its sub-agents, its tricks and any external agent."""
 
     name: str
     model: ModelConditions = field(default_factory=ModelConditions)
     sub_agents: Mapping[str, ModelConditions] = field(default_factory=dict)
     external_agent: ExternalAgentConditions | None = None
+    tricks: Mapping[str, JsonObject] = field(default_factory=dict)  # by the arm's key for each
 
     @classmethod
     def parse(cls, stored: JsonObject) -> Self:
         external_agent = None
         if "agent" in stored:
             agent = stored["agent"]
-            external_agent = ExternalAgentConditions(agent.get("name"), agent.get("command"))
+            external_agent = ExternalAgentConditions(
+                agent.get("name"), agent.get("command"), agent.get("fingerprint")
+            )
         return cls(
             name=stored["name"],
             model=ModelConditions.parse(stored),
@@ -111,6 +121,7 @@ class ArmConditions:
                 key: ModelConditions.parse(stored[key]) for key in stored if key in SUB_AGENTS
             },
             external_agent=external_agent,
+            tricks={key: stored[key] for key in _TRICKS if key in stored},
         )
 
     @property

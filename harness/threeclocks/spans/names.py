@@ -3,14 +3,17 @@
 One trace is one trial:
 
     trial
-    ├─ setup
+    ├─ setup                      > mcp_index SERVER, mcp_start SERVER
     └─ attempt
+       ├─ invoke_agent plan
        ├─ invoke_agent main
        │  ├─ held                 outside the clocks
        │  ├─ chat MODEL           > wait, thinking, generation
        │  ├─ backoff
+       │  ├─ invoke_agent compact
        │  ├─ execute_tool bash
-       │  └─ execute_tool search  > invoke_agent search
+       │  └─ execute_tool search  > invoke_agent search; likewise for advisor
+       ├─ invoke_agent escalate   in place of main, and after a `setup` of its own if it is fresh
        ├─ review                  > invoke_agent review; then invoke_agent main, if sent back
        └─ verify                  > snapshot, diff, fresh_sandbox, criterion NAME
 
@@ -33,6 +36,8 @@ class Op(StrEnum):
     RUN_END = "run_end"
     TRIAL = "trial"
     SETUP = "setup"
+    MCP_INDEX = "mcp_index"
+    MCP_START = "mcp_start"
     ATTEMPT = "attempt"
     AGENT = "invoke_agent"
     HELD = "held"
@@ -94,12 +99,29 @@ class Ending(StrEnum):
     UNKNOWN = "unknown"  # a finish reason that this release has never seen
 
 
+class Escalation(StrEnum):
+    """Why the model of `escalate` took over."""
+
+    TURNS = "turns"
+    REJECTION = "rejection"
+    LIMIT = "limit"
+
+
 MAIN_AGENT = "main"
 SEARCH_AGENT = "search"
 REVIEW_AGENT = "review"
+PLAN_AGENT = "plan"
+ADVISOR_AGENT = "advisor"
+ESCALATE_AGENT = "escalate"
+COMPACT_AGENT = "compact"
 SUB_AGENT = "sub-agent"  # of someone else's agent
 SIDE_AGENT = "side"  # its calls outside any conversation with tools, such as for a title
-REVIEW_OPENING = "Review this work."  # by which the simulated model knows a reviewer
+# The first words of a message, by which the simulated model knows its role.
+REVIEW_OPENING = "Review this work."
+PLAN_OPENING = "Plan this task."
+ADVICE_OPENING = "Advise on this work."
+TAKE_OVER_OPENING = "Take over from the engineer of this transcript."
+COMPACT_OPENING = "Summarise the work in this conversation."
 SIMULATED_HEADER = "x-threeclocks-simulated"  # on each response of the simulated model
 
 # Handed down: a span has these wherever an ancestor has.
@@ -190,7 +212,17 @@ PEAK_TOKENS_PER_S = "threeclocks.probe.peak_tokens_per_s"
 CURVE = "threeclocks.probe.curve"  # JSON: [[seconds since it was sent, tokens streamed by then]]
 GAPS = "threeclocks.probe.gaps"  # JSON: [[seconds between two tokens, how often]]
 
+# setup, and its mcp_index and mcp_start
+MCP_SERVER = "threeclocks.mcp.server"
+# An external agent starts its servers itself. This is how long they took in the run's own check.
+MCP_CHECKED_START_S = "threeclocks.mcp.checked_start_s"
+
+# attempt
+ESCALATION = "threeclocks.escalation"  # an `Escalation`, in the attempt in which it took over
+FILES_USED = "threeclocks.files_used"  # the model was shown one of the arm's files, or named one
+
 # invoke_agent
+COMPACTED = "threeclocks.compacted"  # of `compact`: whether it gave a summary
 EXTERNAL = "threeclocks.external"  # someone else's: time that its calls do not explain is `agent`
 AGENT_OUTPUT = "threeclocks.agent.output"  # what its command printed
 SYSTEM_INSTRUCTIONS = "gen_ai.system_instructions"  # JSON: [{type: "text", content}]
@@ -233,6 +265,7 @@ REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
 COST_USD = "threeclocks.cost_usd"  # 0 for a call that was refused before it streamed
 COST_IS_PARTIAL = "threeclocks.cost_is_partial"  # cut before its last usage: counts as unpriced
 HOURLY = "threeclocks.hourly"  # paid through the trial's HARDWARE_USD: no cost, yet not unpriced
+CLEARED_RESULTS = "threeclocks.cleared_results"  # old tool results that the model was not shown
 SERVICE_TIER = "threeclocks.service_tier"
 SPEED = "threeclocks.speed"
 # JSON: [{role: "assistant", parts: [{type: "reasoning" | "text", content}
@@ -247,6 +280,13 @@ TOOL_KIND = "threeclocks.tool.kind"  # test, build, install, search, read, edit 
 INFERRED = "threeclocks.inferred"  # not seen: it is the time between two calls. Also on held
 TOOL_COMMAND = "threeclocks.tool.command"  # the program of a `bash` call, such as "git diff"
 EXIT_CODE = "threeclocks.exit_code"  # also on criterion, and on someone else's invoke_agent
+CUT_CHARS = "threeclocks.tool.cut_chars"  # of its result, by `context.result_chars`
+# JSON lists of names, one for each call. An external agent's span may hold several calls.
+MCP_CALLS = "threeclocks.tool.mcp_calls"  # SERVER.TOOL
+SKILL_CALLS = "threeclocks.tool.skill_calls"
+SUB_AGENT_CALLS = "threeclocks.tool.sub_agent_calls"
+MCP_HUNG = "mcp_hung"  # the error type of a call that its server did not answer in time
+MCP_DIED = "mcp_died"  # and of one whose server had ended
 TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
 
@@ -263,6 +303,9 @@ CRITERION = "threeclocks.criterion.name"
 PASSED = "threeclocks.criterion.passed"
 DETAIL = "threeclocks.criterion.detail"  # why, in a line or a few
 CRITERION_OUTPUT = "threeclocks.criterion.output"
+
+# Words from a tool call's arguments. `--no-content` leaves them out, though reports read them.
+CHOSEN_NAMES = frozenset({TOOL_COMMAND, SKILL_CALLS, SUB_AGENT_CALLS})
 
 # Prompts, code and outputs: what `--no-content` leaves out.
 CONTENT = frozenset(

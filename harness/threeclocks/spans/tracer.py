@@ -41,7 +41,7 @@ class Tracer:
     ) -> None:
         self.note, self.ids = note, _RandomIds()
         self.keeps_content = content
-        self._dropped = frozenset() if content else names.CONTENT | {names.TOOL_COMMAND}
+        self._dropped = frozenset() if content else names.CONTENT | names.CHOSEN_NAMES
         self.scrub = scrub
         # The SDK reads its off switch and its limits from the environment, and only there.
         with hidden("OTEL_"):

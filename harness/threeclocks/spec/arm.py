@@ -16,6 +16,7 @@ from threeclocks.spec.files import (
     OneOrMany,
     Positive,
     Text,
+    Texts,
     TomlTable,
     key_error,
 )
@@ -147,6 +148,8 @@ class Simulation(TomlTable):
 
     ttft: NotNegative = 0.5
     tokens_per_s: Positive = 100
+    input_tokens_per_s: Positive | None = None  # input that is not cached adds to `ttft`
+    context: Count | None = None  # a prompt of more tokens is refused
     script: str = "careful"
     slots: Count | None = None  # replies at once; further requests queue
     faults: Annotated[tuple[TypedFault, ...], OneOrMany] = ()
@@ -214,6 +217,13 @@ class ReviewTable(ModelTable):
     rounds: Count = 1  # reviews in each attempt, at most
 
 
+class EscalateTable(ModelTable):
+    """`[arms.NAME.escalate]`: a model that takes over from the main one."""
+
+    after_turns: Count | None = None  # and always after a rejected attempt
+    fresh: bool = False  # a clean workspace and conversation
+
+
 class InlineFile(TomlTable):
     """A file that is given by its text."""
 
@@ -229,16 +239,67 @@ def _source(value: Any) -> Any:
     return value if isinstance(value, str) else InlineFile.model_validate(value)
 
 
+def _server_name(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]+([-_][A-Za-z0-9]+)*", value) or len(value) > 32:
+        raise ValueError(
+            "cannot name a server. Use up to 32 letters and digits, with single - or _ between them"
+        )
+    return value
+
+
+Files = dict[str, Annotated[str | InlineFile, BeforeValidator(_source)]]
+Command = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+ServerName = Annotated[str, AfterValidator(_server_name)]
+
+
+class ContextTable(TomlTable):
+    """`context`: how the conversation is kept short."""
+
+    keep_results: Count | None = None  # older tool results are cleared
+    result_chars: Annotated[Count, Field(ge=100)] | None = None
+    compact_at: Annotated[Count, Field(ge=1000)] | None = None  # tokens
+    compact_by: Annotated[ModelTable, _table_of("model")] | None = None  # None: the model itself
+    native: bool = True  # whether a provider's own way of clearing and compacting is used
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if self.compact_by and not self.compact_at:
+            raise key_error("compact_at", "is missing. Give the size in tokens, for 'compact_by'.")
+        if not (self.keep_results or self.result_chars or self.compact_at):
+            raise ValueError("does nothing. Give 'keep_results', 'result_chars' or 'compact_at'.")
+        return self
+
+
+class McpTable(TomlTable):
+    """`[arms.NAME.mcp.SERVER]`: an MCP server that runs inside the sandbox."""
+
+    install: str = ""
+    command: Command
+    args: Texts = ()  # each is quoted, and added to `command`
+    env: dict[str, Text] = Field({})
+    index: Command | None = None  # run in each trial, before the server starts
+    leaves: Texts = ()  # its own files and folders in the workspace, which are not judged
+    start_seconds: Positive = 30
+
+    @classmethod
+    def only_known(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "url" in data:
+            raise key_error(
+                "url", "a server runs in the sandbox, on standard input and output. Give 'command'."
+            )
+        return super().only_known(data)
+
+
 class AgentTable(TomlTable):
     """An external agent: a ready-made one by its `name`, or any `command`."""
 
     name: Word | None = None
     version: Annotated[Text, Field(pattern=r"^[\w.+!-]+$")] | None = None
     install: str | None = None
-    command: Annotated[str, AfterValidator(str.strip), Field(min_length=1)] | None = None
+    command: Command | None = None
     args: str = ""
     env: dict[str, Text] = Field({})
-    files: dict[str, Annotated[str | InlineFile, BeforeValidator(_source)]] = Field({})
+    files: Files = Field({})
     side_models: Annotated[tuple[Annotated[ModelTable, _table_of("model")], ...], OneOrMany] = ()
 
     @model_validator(mode="after")
@@ -251,17 +312,24 @@ class AgentTable(TomlTable):
 
 
 class ArmTable(ModelTable):
-    """An arm: the main agent's model, and its sub-agents. Or an external agent."""
+    """An arm: the main agent's model and its tricks, for our agent or an external one."""
 
+    like: Text | None = None  # `tricks/like.py` has already copied that arm's keys
+    files: Files = Field({})
+    context: ContextTable | None = None
+    mcp: dict[ServerName, McpTable] = Field({})
     search: SearchTable | None = None
     review: ReviewTable | None = None
+    plan: ModelTable | None = None
+    advisor: ModelTable | None = None
+    escalate: EscalateTable | None = None
     agent: Annotated[AgentTable, _table_of("name")] | None = None
 
     @classmethod
     def only_known(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) and "agent" in data else ():
-            if key in ("search", "review"):
+            if key in ("search", "review", "plan", "advisor", "escalate", "context"):
                 raise key_error(key, "is a part of our agent, not of the arm's 'agent'. Keep one.")
-            if key in AgentTable.model_fields:
+            if key in AgentTable.model_fields and key not in cls.model_fields:
                 raise key_error(key, f'belongs inside: agent = {{ name = "…", {key} = … }}.')
         return super().only_known(data)

@@ -26,9 +26,12 @@ from threeclocks.spec.files import (
     read_toml,
     validate,
 )
-from threeclocks.spec.model import Model, resolve
+from threeclocks.spec.model import Model
 from threeclocks.spec.providers import merged
 from threeclocks.spec.task import Task
+from threeclocks.spec.tricks import arm_tricks
+from threeclocks.spec.tricks.arm_tricks import ArmTricks
+from threeclocks.spec.tricks.like import with_copied_keys
 
 SandboxKind = Literal["docker", "local"]
 
@@ -100,7 +103,12 @@ class ExperimentFile(TomlTable):
     limits: Limits = Field(default_factory=Limits)
     decide: Decide = Field(default_factory=Decide)
     tool_kinds: ToolKinds = Field(default_factory=ToolKinds)
-    arms: Annotated[dict[str, ArmTable], Field(min_length=1), AfterValidator(_named)]
+    arms: Annotated[
+        dict[str, ArmTable],
+        BeforeValidator(with_copied_keys),
+        Field(min_length=1),
+        AfterValidator(_named),
+    ]
 
 
 @dataclass(frozen=True)
@@ -108,10 +116,10 @@ class Arm:
     """One thing under test, with each of its models resolved."""
 
     name: str
-    agents: Mapping[str, Model]  # "main" first, then "search" and "review", or "side-1"…
-    search_mode: str | None = None
-    review_rounds: int = 0
+    agents: Mapping[str, Model]  # "main" first, then those of its tricks, or "side-1"…
+    tricks: ArmTricks
     external_agent: ExternalAgentSpec | None = None  # in place of our own agent
+    like: str | None = None  # the arm whose keys it copied
 
     @property
     def model(self) -> Model:
@@ -139,6 +147,10 @@ class Experiment:
     tool_kinds: Mapping[str, tuple[str, ...]]
     source: Mapping[str, Any] | None = None  # for `reload`: never a key or a header
     decide: Mapping[str, Any] = field(default_factory=dict)  # the keys that `[decide]` gave
+
+    def attempts_at(self, task: Task) -> int:
+        """After a Harbor task's verdict its tests lie in the sandbox, so it gets one attempt."""
+        return 1 if task.by_reward else self.attempts
 
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Experiment
@@ -186,7 +198,7 @@ def build_experiment(
     """An experiment from the keys of its file. Paths in them are relative to `base`."""
     typed = validate(ExperimentFile, data, origin)
     arms = tuple(_arm(name, table, base, origin) for name, table in typed.arms.items())
-    return Experiment(
+    experiment = Experiment(
         origin=origin,
         name=typed.name or "experiment",
         tasks=find_tasks(typed.tasks, tasks_base or base, f"{origin}: tasks"),
@@ -200,21 +212,30 @@ def build_experiment(
         tool_kinds=typed.tool_kinds.model_dump(exclude_defaults=True),
         decide=typed.decide.model_dump(exclude_none=True),
     )
+    _check_tricks(experiment)
+    return experiment
+
+
+def _check_tricks(experiment: Experiment) -> None:
+    attempts = max(map(experiment.attempts_at, experiment.tasks))
+    for arm in experiment.arms:
+        where = arm.model.where
+        if escalation := arm.tricks.escalation:
+            arm_tricks.check_escalation(escalation, attempts, experiment.limits.turns, where)
+        arm_tricks.check_servers(arm.tricks, arm.external_agent, experiment.tasks, where)
 
 
 def _arm(name: str, table: ArmTable, base: Path, origin: str) -> Arm:
     where = f"{origin}: arms.{name}"
+    tricks = arm_tricks.read_tricks(table, base, where)
     if agent_table := table.agent:
         external = read_external_agent(agent_table, base, f"{where}.agent")
         agents = {"main": behind_the_proxy(table, external.name, base, where)}
         for number, side in enumerate(agent_table.side_models, 1):
             place = f"{where}.agent.side_models[{number}]"
             agents[f"side-{number}"] = behind_the_proxy(side, external.name, base, place)
-        return Arm(name, agents, external_agent=external)
-    agents = {"main": resolve(table, base, where)}
-    for agent, sub_agent in (("search", table.search), ("review", table.review)):
-        if sub_agent:
-            agents[agent] = resolve(sub_agent, base, f"{where}.{agent}")
+        return Arm(name, agents, tricks, external, table.like)
+    agents = arm_tricks.builtin_agents(table, base, where)
     for model in agents.values():
         # A gateway may pass the request on in the other dialect.
         direct = model.provider.cloud or (
@@ -225,5 +246,4 @@ def _arm(name: str, table: ArmTable, base: Path, origin: str) -> Arm:
                 f"{model.where}.api: {model.name} takes no tools in openai-chat while it reasons. "
                 "Remove it, to use openai-responses."
             )
-    mode = table.search.mode if table.search else None
-    return Arm(name, agents, mode, table.review.rounds if table.review else 0)
+    return Arm(name, agents, tricks, like=table.like)

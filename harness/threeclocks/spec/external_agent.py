@@ -1,34 +1,24 @@
 """An external agent: the `agent` of an arm, with a ready-made one's defaults filled in."""
 
 import functools
-import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
 from threeclocks.errors import BadInput, nearest
-from threeclocks.spec.arm import AgentTable, InlineFile, ModelTable
+from threeclocks.spec.arm import AgentTable, ModelTable
+from threeclocks.spec.given_files import GivenFile, read_files
 from threeclocks.spec.model import CUSTOM, Model, resolve
 from threeclocks.spec.providers import Api, Json
 
-MAX_FILES_BYTES = 64 << 20
 # What the trial tells the command.
 _OURS = re.compile(
     r"MODEL|API|INSTRUCTION|AGENT_DIR|TOOL_SECONDS|(OPENAI|ANTHROPIC)_(BASE_URL|API_KEY)"
 )
 _IN_THE_REQUEST = """effort thinking speed service_tier max_tokens temperature cache_ttl
     instructions extra_body""".split()  # noqa: SIM905
-
-
-@dataclass(frozen=True)
-class ExternalAgentFile:
-    """A file that is laid in the agent's sandbox."""
-
-    path: str  # absolute, under "~/", or in the workspace
-    data: bytes = field(repr=False)
-    executable: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +31,12 @@ class ExternalAgentSpec:
     install: str
     command: str
     env: Mapping[str, str]
-    files: tuple[ExternalAgentFile, ...]
+    files: tuple[GivenFile, ...]
+
+    @property
+    def takes_mcp_servers(self) -> bool:
+        """Whether it is ready-made with a client for them, or its command reads $MCP_CONFIG."""
+        return self.name in ("claude-code", "codex") or "MCP_CONFIG" in self.command
 
 
 @functools.cache
@@ -79,11 +74,6 @@ def read_external_agent(table: AgentTable, base: Path, where: str) -> ExternalAg
             raise BadInput(f"{where}.env.{name}: is set by threeclocks itself. Remove it.")
         if not name or "=" in name or "\0" in name + value:
             raise BadInput(f"{where}.env: {name!r} cannot be a variable. Rename it.")
-    files = [
-        file
-        for path, source in table.files.items()
-        for file in _files(path, source, base, f"{where}.files.{path!r}")
-    ]
     return ExternalAgentSpec(
         where=where,
         name=table.name,
@@ -91,35 +81,8 @@ def read_external_agent(table: AgentTable, base: Path, where: str) -> ExternalAg
         install=install,
         command=f"{command.rstrip()} {table.args}".rstrip(),
         env={**preset.get("env", {}), **table.env},
-        files=tuple(files),
+        files=read_files(table.files, base, f"{where}.files"),
     )
-
-
-def _files(
-    path: str, source: str | InlineFile, base: Path, where: str
-) -> Iterator[ExternalAgentFile]:
-    """The files that one entry of `files` stands for: text, a file, or all of a folder."""
-    target = PurePosixPath(path)
-    is_folder = isinstance(source, str) and os.path.isdir(base / os.path.expanduser(source))
-    nameless = not target.name or str(target) == "~"
-    if ".." in target.parts or "\0" in path or (nameless and not is_folder):
-        raise BadInput(f"{where}: is not a plain path. Write ~/FILE, /FOLDER/FILE or FILE.")
-    if isinstance(source, InlineFile):
-        yield ExternalAgentFile(str(target), source.text.encode())
-        return
-    try:
-        top = base / os.path.expanduser(source)
-        paths = sorted(file for file in top.rglob("*") if file.is_file()) if is_folder else [top]
-        if sum(file.stat().st_size for file in paths) > MAX_FILES_BYTES:
-            raise BadInput(f"{where}: is over {MAX_FILES_BYTES >> 20} MiB. Let 'install' fetch it.")
-        for file in paths:
-            inside = target / file.relative_to(top)
-            yield ExternalAgentFile(str(inside), file.read_bytes(), os.access(file, os.X_OK))
-    except (OSError, ValueError) as error:
-        raise BadInput(
-            f"{where}: its source cannot be read ({getattr(error, 'strerror', 'no path')}). Give "
-            'a file or folder, relative to this file, or { text = "…" }.'
-        ) from None
 
 
 def behind_the_proxy(table: ModelTable, agent: str | None, base: Path, where: str) -> Model:

@@ -45,6 +45,21 @@ class Claude:
         return "between_tools" if self.line == "sonnet" and self.version >= (5, 5) else "disabled"
 
     @property
+    def binds_thinking(self) -> bool:
+        """Whether it refuses its own thinking back once anything before that has been edited."""
+        return self.version >= ((5, 1) if self.line in ("fable", "mythos") else (5, 5))
+
+    @property
+    def clears_results(self) -> bool:
+        """Whether it takes the edit `clear_tool_uses_20250919`."""
+        return self.version >= (4, 0)
+
+    @property
+    def compacts(self) -> bool:
+        """Whether it takes the request's field `compaction`."""
+        return self.version >= (4, 6)
+
+    @property
     def efforts(self) -> tuple[str, ...] | None:
         """The efforts that it takes. None for a retired model, which is left unchecked."""
         if self.version >= (4, 7):
@@ -79,6 +94,11 @@ class Gpt:
     @property
     def has_cache_breakpoints(self) -> bool:
         return self.version >= (5, 6)
+
+    @property
+    def compacts(self) -> bool:
+        """Whether it is sent the item `compaction_trigger`. The SDK names no first model."""
+        return self.version >= (5, 4)
 
 
 Family = Claude | Gpt

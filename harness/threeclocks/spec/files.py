@@ -83,6 +83,11 @@ def read_text(path: Path) -> str:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(data) > MAX_FILE_BYTES:
         raise BadInput(f"{path}: is larger than {MAX_FILE_BYTES >> 20} MiB. Make it smaller.")
+    return text_of(data, path)
+
+
+def text_of(data: bytes, path: Path | str) -> str:
+    """A file's bytes as `read_text` gives them. `path` begins the message if they are no text."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")

@@ -9,7 +9,17 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from threeclocks.errors import BadInput
-from threeclocks.spec.files import AnyCase, Count, NotNegative, Positive, Text, TomlTable, key_error
+from threeclocks.spec.arm import Command, ServerName
+from threeclocks.spec.files import (
+    AnyCase,
+    Count,
+    NotNegative,
+    Positive,
+    Text,
+    Texts,
+    TomlTable,
+    key_error,
+)
 
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 _CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))+", re.I)
@@ -70,14 +80,32 @@ class Healthcheck(HarborTable):
         return self.start_period_sec + self.retries * (self.interval_sec + self.timeout_sec)
 
 
+class HarborMcpServer(HarborTable):
+    """`[[environment.mcp_servers]]`: a server in the task's own image."""
+
+    WITHOUT_EFFECT = ("transport", "url")
+
+    name: ServerName
+    command: Command
+    args: Texts = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _on_standard_input(cls, data: Any) -> Any:
+        # Harbor's default is "sse", which needs a second container.
+        if isinstance(data, dict) and str(data.get("transport")).strip().lower() != "stdio":
+            raise key_error(
+                "transport", f"MCP servers other than 'stdio' are not supported. {_LEAVE_OUT}"
+            )
+        return data
+
+
 class Environment(HarborTable):
     """`[environment]`: the image and its resources."""
 
     REFUSED: ClassVar[Mapping[str, str]] = {
         "gpus": "GPUs",
         "tpu": "TPUs",
-        "mcp_servers": "MCP servers",
-        "skills_dir": "skills",
         "allowed_hosts": "lists of allowed hosts",
     }
     WITHOUT_EFFECT = ("build_timeout_sec", "storage", "storage_mb", "gpu_types")
@@ -92,6 +120,8 @@ class Environment(HarborTable):
     healthcheck: Healthcheck | None = None
     network_mode: NetworkMode | None = None
     allow_internet: bool | None = None
+    mcp_servers: tuple[HarborMcpServer, ...] = ()
+    skills_dir: str = ""  # in the sandbox: a folder for each skill, with its SKILL.md
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

@@ -37,6 +37,9 @@ class Model:
     body: Json  # the settings, in the dialect's words
     simulation: Simulation | None
     callers: int = 1  # machines that share its `requests_per_minute`
+    # Which of an arm's `context` tricks its provider carries out, in a form of its own.
+    clears_results: bool = False
+    compacts: bool = False
 
     @property
     def name(self) -> str:
@@ -46,7 +49,8 @@ class Model:
     def settings(self) -> Json:
         """The settings that the user gave, to be stored and shown. Keys among them are hidden."""
         keys = {*SETTINGS, "cache", "extra_body", "requests_per_minute", "region", "simulate"}
-        given = self.table.model_dump(include={*keys, "mode", "rounds"}, exclude_defaults=True)
+        of_tricks = {"mode", "rounds", "after_turns", "fresh"}
+        given = self.table.model_dump(include=keys | of_tricks, exclude_defaults=True)
         shown: Json = json.loads(_KEY_FIELD.sub(r'\1"[secret]"', json.dumps(given)))
         return shown
 

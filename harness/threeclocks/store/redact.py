@@ -10,7 +10,7 @@ from threeclocks.spans import names
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import Span
 
-_WITHHELD = names.CONTENT | {names.TOOL_COMMAND, names.DETAIL}
+_WITHHELD = names.CONTENT | names.CHOSEN_NAMES | {names.DETAIL}
 # Of an arm, any other key may hold a prompt or a command.
 _SAFE_KEYS = {
     *("name", "model", "api", "base_url", "region", "mode"),

@@ -4,6 +4,7 @@ from threeclocks.spans import names
 from threeclocks.store.queries.records import RunRecord
 
 _INSTEAD = "`threeclocks whatif` works on it."
+_REPLAYED_TRICKS = (names.SEARCH_AGENT, names.REVIEW_AGENT)
 
 
 def why_not_replayable(run: RunRecord, *, live: bool, ingested: bool, host: str) -> str | None:
@@ -18,6 +19,12 @@ def why_not_replayable(run: RunRecord, *, live: bool, ingested: bool, host: str)
             f"Run {run.run_id}: {external[0]} is someone else's agent, whose requests may differ "
             f"each time, so it cannot be replayed. {_INSTEAD}"
         )
+    for arm in conditions.arms:
+        if tricks := [trick for trick in arm.tricks if trick not in _REPLAYED_TRICKS]:
+            return (
+                f"Run {run.run_id}: {arm.name} has the trick `{tricks[0]}`, which a replay cannot "
+                f"set up again. {_INSTEAD}"
+            )
     if run.keeps_content is False:
         return f"Run {run.run_id} was kept with --no-content: it has no replies. {_INSTEAD}"
     if live:

@@ -12,7 +12,7 @@ from threeclocks.models.dialects.parsed_request import (
     content_text,
 )
 from threeclocks.models.dialects.think_tags import ThinkTags
-from threeclocks.models.reply import Reply, Tool, ToolCall, ToolResult
+from threeclocks.models.reply import Compaction, Reply, Tool, ToolCall, ToolResult
 from threeclocks.spec.model import Model
 from threeclocks.spec.providers import Json
 
@@ -74,6 +74,12 @@ def request(model: Model, system: str, tools: Sequence[Tool], history: list[Json
     return body
 
 
+def compaction_request(body: Json) -> Json:
+    # The service refuses the two fields together.
+    kept = {key: value for key, value in body.items() if key != "context_management"}
+    return {**kept, "compaction": {"type": "summarize"}}
+
+
 def parse_request(body: Json) -> ParsedRequest:
     history = [chat_message("system", body.get("system"))]
     for message in body["messages"]:
@@ -129,6 +135,9 @@ class _MessagesReader:
                     self._usage.note_refusal(event["delta"].get("stop_details"))
                 self._usage.count(event.get("usage"))
                 reply.usage_is_final = reply.usage_is_final or bool(event.get("usage"))
+                edits = (event.get("context_management") or {}).get("applied_edits") or ()
+                if cleared := sum(int(edit.get("cleared_tool_uses") or 0) for edit in edits):
+                    reply.cleared_results = cleared
             case "message_stop":
                 reply.complete = reply.closed = True
 
@@ -186,6 +195,9 @@ class _MessagesReader:
         while content and content[-1]["type"] in _THINKING:
             content.pop()
         self.reply.history = [{"role": "assistant", "content": content}] if content else []
+        for block in content:
+            if block["type"] == "compaction" and block.get("content"):
+                self.reply.compaction = Compaction(block["content"], tuple(self.reply.history))
 
 
 reader = _MessagesReader

@@ -35,6 +35,9 @@ class Dialect(Protocol):
         self, model: Model, system: str, tools: Sequence[Tool], history: list[Json]
     ) -> Json: ...
 
+    def compaction_request(self, body: Json) -> Json:
+        """A request, changed to ask for the provider's own compaction. See `Model.compacts`."""
+
     def reader(self) -> Reader: ...
 
     def as_events(self, body: Json) -> list[Json]:

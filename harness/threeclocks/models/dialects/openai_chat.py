@@ -70,6 +70,10 @@ def request(model: Model, system: str, tools: Sequence[Tool], history: list[Json
     return body
 
 
+def compaction_request(body: Json) -> Json:
+    raise NotImplementedError("Chat Completions has no compaction of its own")
+
+
 def parse_request(body: Json) -> ParsedRequest:
     return ParsedRequest.of(body, map(_request_message, body["messages"]))
 

@@ -11,7 +11,7 @@ from threeclocks.models.dialects.parsed_request import (
 )
 from threeclocks.models.dialects.think_tags import ThinkTags
 from threeclocks.models.dialects.usage_keys import RESPONSES_KEYS, unknown_keys
-from threeclocks.models.reply import Reply, Tool, ToolCall, ToolResult, Usage
+from threeclocks.models.reply import Compaction, Reply, Tool, ToolCall, ToolResult, Usage
 from threeclocks.spans.names import Ending
 from threeclocks.spec.model import Model
 from threeclocks.spec.providers import Json
@@ -57,6 +57,10 @@ def request(model: Model, system: str, tools: Sequence[Tool], history: list[Json
         # Strict mode, the default here alone, would make optional arguments required.
         body["tools"] = [{"type": "function", "strict": False, **vars(tool)} for tool in tools]
     return body
+
+
+def compaction_request(body: Json) -> Json:
+    return {**body, "input": [*body["input"], {"type": "compaction_trigger"}]}
 
 
 def parse_request(body: Json) -> ParsedRequest:
@@ -119,7 +123,7 @@ class _ResponsesReader:
                     self._tags.flush()
                 if item["type"] in _CALLS:
                     reply.add_tool_output(at_ns, item.get("name") or "")
-                elif item["type"] == "reasoning":
+                elif item["type"] in ("reasoning", "compaction"):
                     reply.add_thinking(at_ns)
             case "output_item.done":
                 self._items.append(event["item"])
@@ -183,6 +187,8 @@ class _ResponsesReader:
         while self._items and _has_no_answer(self._items[-1]):
             self._items.pop()
         reply.history = self._items
+        if compacted := [item for item in self._items if item["type"] == "compaction"]:
+            reply.compaction = Compaction("", tuple(compacted))
 
 
 def _text_of(message: Json) -> str:

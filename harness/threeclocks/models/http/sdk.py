@@ -17,6 +17,8 @@ from threeclocks.spec.model import Model
 from threeclocks.spec.providers import Json
 
 _FAST_MODE_BETA = "fast-mode-2026-02-01"
+_CLEARING_BETA = "context-management-2025-06-27"
+_COMPACTION_BETA = "compact-2026-09-04"
 _NO_KEY = "none"  # the SDKs demand one; its header is left out
 
 # Sends a request body, and gives the unread streaming response.
@@ -66,19 +68,31 @@ def _anthropic(model: Model, key: str | None, options: Json, omit_key: bool) -> 
     else:
         client = anthropic.AsyncAnthropic(api_key=key or _NO_KEY, **options)
     extra: Json = {"Authorization": anthropic.omit} if omit_key else {}
-    if model.body.get("speed") == "fast":
+    if betas := _betas(model):
         given = [
             value
             for name, value in options["default_headers"].items()
             if name.lower() == "anthropic-beta"
         ]
-        extra["anthropic-beta"] = ",".join([*given, _FAST_MODE_BETA])
+        extra["anthropic-beta"] = ",".join([*given, *betas])
     fixed: Json = {"max_tokens": 1, "messages": [], "model": model.id, "stream": True}
     if model.provider.cloud:
         stream = _send_by_create(client.messages, fixed, extra)
     else:
         stream = _send_by_post(client, "/v1/messages", anthropic.AsyncStream, fixed, extra)
     return Sdk(stream, anthropic.APIStatusError, anthropic.APIConnectionError, frame_errors)
+
+
+def _betas(model: Model) -> list[str]:
+    """The betas of Anthropic's that the model's settings and tricks need."""
+    betas = []
+    if model.body.get("speed") == "fast":
+        betas.append(_FAST_MODE_BETA)
+    if model.clears_results:
+        betas.append(_CLEARING_BETA)
+    if model.compacts:
+        betas.append(_COMPACTION_BETA)
+    return betas
 
 
 def _openai(model: Model, key: str | None, options: Json, omit_key: bool) -> Sdk:

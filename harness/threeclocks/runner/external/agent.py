@@ -7,23 +7,22 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from threeclocks.accept.judge import Judge
 from threeclocks.agent.loop import LimitReached
-from threeclocks.errors import BadInput
 from threeclocks.models.conversation import GaveUp
 from threeclocks.models.endpoint import Call, Endpoint
 from threeclocks.models.keys import Secrets
+from threeclocks.runner.arm_setup.files import ArmFiles, FileWatch
+from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, run_index
 from threeclocks.runner.external import claude_code
-from threeclocks.runner.external.files import with_agent_files
+from threeclocks.runner.external.extensions import ServerSettings, offer_servers, offer_skills
 from threeclocks.runner.schedule import TrialSpec
-from threeclocks.runner.trial_agent import CalledNoModel
+from threeclocks.runner.trial_agent import CalledNoModel, TrialSandbox
 from threeclocks.runner.trial_limits import TrialLimits
 from threeclocks.sandbox.protocol import (
-    Backend,
     CommandResult,
-    Image,
+    File,
+    FileError,
     Launched,
-    Sandbox,
     SandboxBroke,
     SandboxDied,
 )
@@ -36,28 +35,11 @@ from threeclocks.spans.messages import input_messages
 from threeclocks.spans.names import Op
 from threeclocks.spans.tracer import ActiveSpan, Attributes
 from threeclocks.spec.experiment import Experiment
-from threeclocks.spec.external_agent import ExternalAgentSpec
-from threeclocks.spec.task import Task
-from threeclocks.text import listed, printable
+from threeclocks.text import printable
 
 PLACEHOLDER_KEY = "threeclocks-placeholder"
 _OUTPUT_TAIL_CHARS = 600
 _EXIT_PATIENCE_S = 2
-
-
-async def install(agent: ExternalAgentSpec, task: Task, backend: Backend, judge: Judge) -> Image:
-    """The task's image with the agent in it. The criteria keep the one without."""
-    image = await backend.prepare(task, agent)
-    if agent.install and not task.by_reward:
-        async with image.start(services=False) as sandbox:
-            snapshot = (await judge.capture(sandbox)).snapshot
-        if differing := [*snapshot.files, *snapshot.removed, *snapshot.unread]:
-            raise BadInput(
-                f"{agent.where}.install: with it, {task.name} starts with other files "
-                f"({listed(differing, 3)}), which would count as the agent's work. Install outside "
-                "the workspace, and have the task's .gitignore name what its 'setup' makes."
-            )
-    return image
 
 
 class ExternalAgent:
@@ -71,11 +53,11 @@ class ExternalAgent:
         experiment: Experiment,
         endpoints: Mapping[str, Endpoint],
         limits: TrialLimits,
-        sandbox: Sandbox,
-        folder: str,
+        place: TrialSandbox,
+        server_start_s: Mapping[str, float],
         secrets: Secrets,
     ) -> None:
-        """`folder` is where the agent is installed in the sandbox."""
+        """`server_start_s` is from the servers' check, since it starts them out of our sight."""
         assert spec.arm.external_agent
         self._agent = spec.arm.external_agent
         self._instruction = spec.task.instruction
@@ -83,8 +65,13 @@ class ExternalAgent:
         self._experiment = experiment
         self._endpoints = list(endpoints.values())
         self._limits = limits
-        self._sandbox = sandbox
-        self._folder = folder
+        self._place, self._sandbox = place, place.sandbox
+        self._files = ArmFiles(place.sandbox, spec.arm)
+        self._watch = FileWatch(spec.arm.tricks.files)
+        self._skills_dir = spec.task.harbor.environment.skills_dir
+        self._servers = spec.arm.tricks.servers_at(spec.task)
+        self._server_start_s = server_start_s
+        self._server_settings = ServerSettings()
         self._secrets = secrets
         self._given_up: GaveUp | None = None
         # Of the latest attempt:
@@ -93,13 +80,36 @@ class ExternalAgent:
         self._calls = 0
         self._failing: GaveUp | None = None  # if the main agent's last call failed
 
+    async def start(self, setup: ActiveSpan) -> None:
+        place, limits = self._place, self._experiment.limits
+        if self._skills_dir:
+            await offer_skills(place, self._skills_dir)
+        if not self._servers:
+            return
+        setup.set({names.MCP_CHECKED_START_S: sum(self._server_start_s.values())})
+        await self._files.lay()
+        for server in self._servers:
+            with suppress(DidNotStart):  # its span has the error, which the report counts
+                await run_index(server, place, setup, limits.seconds)
+        self._server_settings = await offer_servers(
+            self._agent.name, self._servers, place, self._files.folder, limits.tool_seconds
+        )
+
     async def work(self, message: str, attempt: ActiveSpan) -> None:
         """Runs the command afresh, so a later attempt is told the task again with its feedback."""
         if message != self._instruction:
             message = f"{self._instruction.rstrip()}\n\n{message}\n"
         self._result, self._failing = None, None
-        async with with_agent_files(self._sandbox, self._agent, message) as instruction_path:
-            result = await self._run(instruction_path, message, attempt)
+        async with self._files.laid():
+            instruction = File("instruction.md", "file", message.encode())
+            try:
+                await self._sandbox.place(self._files.folder, [instruction])
+            except FileError as error:
+                raise SandboxBroke(f"the instruction could not be written ({error})") from None
+            try:
+                result = await self._run(f"{self._files.folder}/instruction.md", message, attempt)
+            finally:
+                self._watch.record(attempt)
         if not self._calls:
             raise CalledNoModel(self._setup_mistake())
         if self._failing and (result.exit_code or not self._failing.endpoint.has_answered):
@@ -154,9 +164,8 @@ class ExternalAgent:
         }
         with attempt.child(f"{Op.AGENT} {names.MAIN_AGENT}", attributes) as span:
             async with self._behind_the_proxy(span) as (proxy, url):
-                running = self._sandbox.launch(
-                    self._agent.command, self._env(url, instruction_path)
-                )
+                command = f"{self._agent.command} {self._server_settings.arguments}".rstrip()
+                running = self._sandbox.launch(command, self._env(url, instruction_path))
                 try:
                     either: list[asyncio.Future[Any]] = [running.ended, proxy.fatal_error]
                     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -195,11 +204,12 @@ class ExternalAgent:
         defaults = claude_code.default_variables(model.base_url)
         return {
             **{name: value for name, value in defaults.items() if name not in self._task_variables},
+            **self._server_settings.env,
             **self._agent.env,
             "MODEL": model.id,
             "API": model.api,
             "INSTRUCTION": instruction_path,
-            "AGENT_DIR": self._folder,
+            "AGENT_DIR": self._place.image.agent_folder,
             "TOOL_SECONDS": str(math.ceil(self._experiment.limits.tool_seconds)),
             "ANTHROPIC_BASE_URL": url,
             "OPENAI_BASE_URL": f"{url}/v1",
@@ -208,11 +218,18 @@ class ExternalAgent:
         }
 
     def before_call(self, thread: Thread) -> Exception | None:
+        request = thread.request
+        for text in (request.system, request.opening, request.told):
+            self._watch.model_read(text)
+        for result in request.results:
+            self._watch.model_read(result.text)
         if thread.turns > (turns := self._experiment.limits.turns):
             return LimitReached(f"the limit of {turns} turns was reached")
         return self._given_up  # it may ask again before it has been ended
 
     def after_call(self, thread: Thread, endpoint: Endpoint, call: Call) -> Exception | None:
+        for tool_call in call.stream.reply.tool_calls:
+            self._watch.model_wrote(tool_call.arguments)
         if self._given_up is None:
             self._given_up = self._reason_to_give_up(thread, endpoint, call)
         return self._given_up

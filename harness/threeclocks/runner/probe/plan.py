@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from threeclocks.errors import BadInput
 from threeclocks.models.model_warnings import model_warnings
@@ -18,13 +18,14 @@ from threeclocks.runner.probe.prompts import IMAGE_TOKENS, WORKLOADS, Workload
 from threeclocks.spec.arm import ArmTable, Simulation
 from threeclocks.spec.files import Count, Texts, TomlTable, read_toml, validate
 from threeclocks.spec.model import Model, resolve
+from threeclocks.spec.tricks.like import with_copied_keys
 
 Arms = str | os.PathLike[str] | Mapping[str, Any]
 _MOST_STREAMS = 1000
 
 
 class _Arms(TomlTable):
-    arms: Annotated[dict[str, ArmTable], Field(min_length=1)]
+    arms: Annotated[dict[str, ArmTable], BeforeValidator(with_copied_keys), Field(min_length=1)]
 
 
 class _ProbeOptions(TomlTable):

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from threeclocks.accept.judge import Judge
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.keys import Secrets
+from threeclocks.runner.arm_setup.image import ArmImage
 from threeclocks.runner.builtin_agent import NewSender
 from threeclocks.runner.monitor.host import HostMonitor
 from threeclocks.runner.monitor.hourly_cost import HourlyCostMeter
 from threeclocks.runner.outages.detector import OutageDetector
 from threeclocks.runner.run import ActiveRun
 from threeclocks.runner.worker.startup_limiter import StartupLimiter
-from threeclocks.sandbox.protocol import Image
 from threeclocks.spec.experiment import Experiment
 
 
@@ -20,7 +20,7 @@ from threeclocks.spec.experiment import Experiment
 class PreparedTask:
     """A task that is ready to start."""
 
-    images: Mapping[str, Image]  # for each arm, since an external agent is installed in its own
+    images: Mapping[str, ArmImage]  # for each arm, since it may install an agent or a server
     judge: Judge
     fingerprints: Mapping[str, str]
 

@@ -40,9 +40,9 @@ class TrialRunner:
         self._host_slept = False
         self._trial = Trial(
             task=spec.task,
-            image=self._task.images[spec.arm.name],
+            image=self._task.images[spec.arm.name].image,
             judge=self._task.judge,
-            attempts=context.experiment.attempts,
+            attempts=context.experiment.attempts_at(spec.task),
             limits=self._limits,
             new_agent=partial(new_agent, context, spec, self._limits),
         )
@@ -101,9 +101,9 @@ class TrialRunner:
     async def _run_steps(self, span: ActiveSpan, end_startup: Callable[[], None]) -> TrialEnding:
         self._limits.start_clock()
         try:
-            self._limits.sandbox = sandbox = await self._trial.start(span, self._cleanup)
+            place = await self._trial.start(span, self._cleanup)
             end_startup()
-            outcome, reason = await self._trial.solve(sandbox, span, self._cleanup)
+            outcome, reason = await self._trial.solve(place, span)
         except (Exception, asyncio.CancelledError) as error:
             return ending_of(error, self._limits, self._run.state)
         return TrialEnding(outcome, reason)

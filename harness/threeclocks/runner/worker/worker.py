@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from threeclocks.accept.judge import Judge
 from threeclocks.errors import BadInput
+from threeclocks.runner.arm_setup.image import arm_image
 from threeclocks.runner.fingerprints import arm_fingerprints, task_fingerprints
 from threeclocks.runner.monitor.host import HostMonitor
 from threeclocks.runner.monitor.hourly_cost import hourly_meters
@@ -16,7 +17,6 @@ from threeclocks.runner.outages.endpoint_checks import EndpointChecks
 from threeclocks.runner.preflight import RunResources
 from threeclocks.runner.run import ActiveRun, Preparation
 from threeclocks.runner.schedule import Round, TrialSpec
-from threeclocks.runner.worker.agents import image_for
 from threeclocks.runner.worker.context import PreparedArm, PreparedTask, RunContext
 from threeclocks.runner.worker.startup_limiter import StartupLimiter
 from threeclocks.runner.worker.trial_runner import TrialRunner
@@ -139,7 +139,7 @@ class Worker:
             image = await backend.prepare(task)
             judge = await Judge.prepare(task, image)
             images = {
-                arm.name: await image_for(arm, task, image, backend, judge)
+                arm.name: await arm_image(arm, task, image, backend, judge, self.experiment.limits)
                 for arm in self.experiment.arms
             }
         except (SandboxBroke, SandboxDied) as error:

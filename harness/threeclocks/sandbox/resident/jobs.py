@@ -61,13 +61,23 @@ class Jobs:
         shells = (f"{folder}/bash" for folder in folders if folder.startswith("/"))
         self._shell = next((shell for shell in shells if os.access(shell, os.X_OK)), "/bin/sh")
 
-    def run(self, id: int, command: str, seconds: float | None, env: dict[str, str]) -> None:
+    def run(
+        self,
+        id: int,
+        command: str,
+        seconds: float | None,
+        env: dict[str, str],
+        stdio: int | None = None,
+    ) -> None:
+        """With `stdio` as its standard input and output, the job's output is its errors alone."""
+
         def spawn(output: int, script: str = command) -> int:
+            sources = {1: output, 2: output} if stdio is None else {0: stdio, 1: stdio, 2: output}
             return os.posix_spawn(
                 self._shell,
                 [os.path.basename(self._shell), "-c", script],
                 env,
-                file_actions=[(os.POSIX_SPAWN_DUP2, output, fd) for fd in (1, 2)],
+                file_actions=[(os.POSIX_SPAWN_DUP2, source, fd) for fd, source in sources.items()],
                 setpgroup=0,
                 setsigdef=_SIGNALS_THAT_PYTHON_IGNORES,
             )

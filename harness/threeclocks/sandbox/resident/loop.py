@@ -83,7 +83,7 @@ class _Resident:
             # Each time, since a command may have replaced the folder.
             os.chdir(self._workspace)
         if op == "run":
-            self._jobs.run(id, head["command"], head["seconds"], {**self._env, **head["env"]})
+            self._run(id, head)
         elif op == "grep":
             pattern, path = head["pattern"], head["path"]
             self._jobs.search(id, lambda show: search.grep(pattern, path, show), head["seconds"])
@@ -118,6 +118,15 @@ class _Resident:
             self._reply(id, {"bytes": self._memory.peak_bytes()})
         else:
             raise LookupError(op)
+
+    def _run(self, id: int, head: Head) -> None:
+        command, seconds, env = head["command"], head["seconds"], {**self._env, **head["env"]}
+        if "tunnel" not in head:
+            self._jobs.run(id, command, seconds, env)
+            return
+        by_port = {tunnel.port: tunnel for tunnel in self._tunnels.values()}
+        with by_port[head["tunnel"]].new_connection() as stdio:
+            self._jobs.run(id, command, seconds, env, stdio.fileno())
 
     def _path(self, path: str) -> str:
         return os.path.join(self._workspace, path)

@@ -48,6 +48,17 @@ class Tunnel:
         if len(self._open) >= _MAX_CONNECTIONS:
             connection.close()
             return
+        self._add(connection)
+
+    def new_connection(self) -> Socket:
+        """One end of a connection that needs no port, for a command's standard input and output."""
+        import socket
+
+        ours, theirs = socket.socketpair()
+        self._add(ours)
+        return theirs
+
+    def _add(self, connection: Socket) -> None:
         connection.setblocking(False)
         number = next(self._numbers)
         self._open[number] = (connection, bytearray())

@@ -41,10 +41,23 @@ class RunningSandbox:
         return harbor.expanded(env, self.host_variables, where)
 
     def launch(self, command: str, env: Mapping[str, str] | None = None) -> Launched:
+        return self._launch(command=command, env=dict(env or {}))
+
+    @asynccontextmanager
+    async def attached(
+        self, command: str, env: Mapping[str, str], peer: asyncio.Protocol
+    ) -> AsyncIterator[Launched]:
+        peers = iter([peer])  # the tunnel's first connection is the command's
+        async with self.forwarding(lambda: next(peers, asyncio.Protocol())) as port:
+            launched = self._launch(command=command, env=dict(env), tunnel=port)
+            try:
+                yield launched
+            finally:
+                launched.kill()
+
+    def _launch(self, **fields: Any) -> Launched:
         id = self._channel.new_id()
-        ended = asyncio.create_task(
-            self._job("run", None, id, command=command, env=dict(env or {}))
-        )
+        ended = asyncio.create_task(self._job("run", None, id, **fields))
         # It may fail when the sandbox ends. Reading the exception keeps asyncio from logging it.
         ended.add_done_callback(lambda done: done.cancelled() or done.exception())
         return Launched(ended, lambda: self._channel.send(id, {"op": "cancel"}))

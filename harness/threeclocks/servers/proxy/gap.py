@@ -7,8 +7,9 @@ import json
 from collections.abc import Mapping, Sequence
 
 from threeclocks.models.reply import ToolCall, ToolResult
+from threeclocks.servers.proxy.named_calls import named_calls
 from threeclocks.spans import code_mode, names
-from threeclocks.spans.kinds import TOOL_KINDS, of_tool
+from threeclocks.spans.kinds import TOOL_KINDS, of_tool, tool_name
 from threeclocks.spans.tracer import ActiveSpan
 
 
@@ -24,7 +25,7 @@ class Gap:
     ) -> None:
         self.calls = calls
         self.ids = {call.id for call in calls}
-        tool = "+".join(dict.fromkeys(call.name for call in calls))
+        tool = "+".join(dict.fromkeys(tool_name(call.name) for call in calls))
         kinds = (_kind(call, own_kinds) for call in calls)
         kind, command = min(kinds, key=lambda classified: TOOL_KINDS.index(classified[0]))
         attributes = {
@@ -35,6 +36,7 @@ class Gap:
             names.TOOL_COMMAND: command,
             names.TOOL_ARGUMENTS: _arguments_text(calls),
             names.INFERRED: True,
+            **named_calls(calls),
         }
         self.span = parent.child(f"{names.Op.TOOL} {tool}", attributes, start_ns)
 

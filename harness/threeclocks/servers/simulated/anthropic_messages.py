@@ -11,7 +11,7 @@ from threeclocks.spec.providers import Json
 
 _KEYS = """model messages max_tokens system tools tool_choice stream thinking output_config speed
     service_tier temperature top_p top_k stop_sequences metadata cache_control container
-    inference_geo context_management diagnostics""".split()  # noqa: SIM905
+    inference_geo context_management compaction diagnostics""".split()  # noqa: SIM905
 _STOP_REASONS = {
     "done": "end_turn",
     "cap": "max_tokens",
@@ -47,7 +47,11 @@ def parse_prompt(body: Json) -> Prompt:
         if role == "assistant":
             _check_thinking(blocks, calls, binding)
     wire.check_results(calls, [])
-    blocks = [*body.get("tools", ()), *system]
+    if "compaction" in body and "context_management" in body:
+        raise RequestRefused("compaction: cannot be combined with context_management.")
+    summaries = _take_compaction(messages)
+    cleared_results = _clear_results(body, messages)
+    blocks = [*body.get("tools", ()), *system, *summaries]
     for _, message_blocks in messages:
         blocks += message_blocks
     marks = [part["cache_control"] for part in (*blocks, body) if part.get("cache_control")]
@@ -62,14 +66,40 @@ def parse_prompt(body: Json) -> Prompt:
             {key: value for key, value in block.items() if key != "cache_control"}
             for block in blocks
         ],
-        asked=wire.content_text(messages[0][1]),
+        asked=wire.content_text(messages[0][1]) + "".join(block["content"] for block in summaries),
         turn=len(replies),
         max_tokens=body["max_tokens"],
         cache=_cache_mode(marks),
         tools=wire.tools_of(body),
         last_call_id=call_ids[-1] if call_ids else "",
         binding=bindings[-1],
+        told=wire.content_text(messages[-1][1]),
+        wants_compaction="compaction" in body,
+        cleared_results=cleared_results,
     )
+
+
+def _take_compaction(messages: list[tuple[str, list[Json]]]) -> list[Json]:
+    """Takes out the first message if it is a compaction block, and returns that block."""
+    if messages[0][1][0]["type"] != "compaction":
+        return []
+    _, blocks = messages.pop(0)
+    if blocks[0].get("signature") != wire.signature(blocks[0]["content"]):
+        raise RequestRefused("The compaction block must be sent back unchanged.")
+    return blocks
+
+
+def _clear_results(body: Json, messages: list[tuple[str, list[Json]]]) -> int:
+    """Applies a `clear_tool_uses` edit that counts tool uses. Returns how many it cleared."""
+    results = [block for _, blocks in messages for block in blocks if "tool_use_id" in block]
+    for edit in (body.get("context_management") or {}).get("edits", ()):
+        trigger = edit.get("trigger", {})
+        if trigger.get("type") == "tool_uses" and len(results) > trigger["value"]:
+            old = results[: -edit.get("keep", {"value": 3})["value"] or None]
+            for result in old:
+                result["content"] = "[cleared]"
+            return len(old)
+    return 0
 
 
 def _cache_mode(marks: list[Json]) -> Literal["off", "5m", "1h"]:
@@ -122,7 +152,7 @@ def events(body: Json, prompt: Prompt, answer: SimulatedAnswer) -> Iterator[DueE
         for ttl in ("5m", "1h")
     }
     usage = {
-        **counts,
+        **(dict.fromkeys(counts, 0) if prompt.wants_compaction else counts),
         "output_tokens": 1,
         "cache_creation": writes_by_ttl,
         "service_tier": "standard",
@@ -138,6 +168,9 @@ def events(body: Json, prompt: Prompt, answer: SimulatedAnswer) -> Iterator[DueE
     }
     yield None, {"type": "message_start", "message": message}
     yield None, {"type": "ping"}
+    if prompt.wants_compaction:
+        yield from _compaction_events(answer, counts)
+        return
     for index, block, tokens in wire.numbered(answer):
         opened: Json = {"type": block.kind, block.kind: ""}
         if block.kind == "tool":
@@ -158,7 +191,23 @@ def events(body: Json, prompt: Prompt, answer: SimulatedAnswer) -> Iterator[DueE
     details = {"thinking_tokens": answer.reasoning_tokens}
     usage = {**counts, "output_tokens": answer.output_tokens, "output_tokens_details": details}
     last = answer.last_token
-    yield last, {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+    ended: Json = {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+    if prompt.cleared_results:
+        edit = {"type": "clear_tool_uses_20250919", "cleared_tool_uses": prompt.cleared_results}
+        ended["context_management"] = {"applied_edits": [edit]}
+    yield last, ended
+    yield last, {"type": "message_stop"}
+
+
+def _compaction_events(answer: SimulatedAnswer, counts: Json) -> Iterator[DueEvent]:
+    """The summary comes whole, and its tokens are counted in an iteration of their own."""
+    text, last = answer.blocks[0].text, answer.last_token
+    block = {"type": "compaction", "content": text, "signature": wire.signature(text)}
+    yield last, {"type": "content_block_start", "index": 0, "content_block": block}
+    yield last, {"type": "content_block_stop", "index": 0}
+    iteration = {"type": "compaction", **counts, "output_tokens": answer.output_tokens}
+    usage = {"input_tokens": 0, "output_tokens": 0, "iterations": [iteration]}
+    yield last, {"type": "message_delta", "delta": {"stop_reason": "compaction"}, "usage": usage}
     yield last, {"type": "message_stop"}
 
 

@@ -9,12 +9,14 @@ from dataclasses import replace
 
 from threeclocks.servers.simulated.external_tools import adapt_to_tools
 from threeclocks.servers.simulated.faults import DEFAULT_CAP_TOKENS, FaultSchedule, faulty_answer
-from threeclocks.servers.simulated.scripts import Script, ScriptedReply, reply_to
+from threeclocks.servers.simulated.roles import reply_to
+from threeclocks.servers.simulated.scripts import Script, ScriptedReply
 from threeclocks.servers.simulated.wire import (
     CHARS_PER_TOKEN,
     Block,
     Finish,
     Prompt,
+    RequestRefused,
     SimulatedAnswer,
     call_id,
     tokens_of,
@@ -37,10 +39,10 @@ class SimulatedModel:
         self._cache: OrderedDict[bytes, None] = OrderedDict()
 
     def answer(self, name: str, prompt: Prompt, fault: FaultKind | None = None) -> SimulatedAnswer:
-        """The answer to a prompt, as the model called `name`."""
+        """The answer to a prompt, as the model called `name`. Raises RequestRefused."""
         cap = prompt.max_tokens
         filler = cap if cap and cap <= _MAX_FILLER_TOKENS else _FILLER_TOKENS
-        reply = reply_to(self._scripts, prompt.asked, prompt.turn, filler)
+        reply = reply_to(self._scripts, prompt, filler)
         reply = adapt_to_tools(reply, prompt)
         if fault == "default-cap" and cap is None:
             cap = DEFAULT_CAP_TOKENS
@@ -68,6 +70,9 @@ class SimulatedModel:
             if index in written_after:
                 self._cache[digest.digest()] = None
                 cached = tokens
+        if (limit := self.simulation.context) and tokens > limit:
+            message = f"prompt is too long: {tokens} tokens > {limit} maximum"
+            raise RequestRefused(message, "context_length_exceeded")
         while len(self._cache) > _CACHED_PROMPTS:
             self._cache.popitem(last=False)
         return tokens, read, max(cached - read, 0)

@@ -80,6 +80,7 @@ def parse_prompt(body: Json) -> Prompt:
             index for index, message in enumerate(messages, 1) if wire.has_breakpoint(message)
         ],
         binding=bindings[-1],
+        told=wire.content_text(messages[-1]["content"]) if messages[-1]["role"] == "user" else "",
     )
 
 

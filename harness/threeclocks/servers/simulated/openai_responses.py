@@ -49,17 +49,23 @@ def parse_prompt(body: Json) -> Prompt:
     scripted = [reply for reply in replies if wire.is_scripted(reply)]
     call_ids = [item["call_id"] for reply in scripted for item in reply if "call_id" in item]
     opening = itertools.takewhile(lambda item: not _is_output(item), items)
+    if any(item.get("type") == "compaction_trigger" for item in items[:-1]):
+        raise RequestRefused("A compaction_trigger must be the final input item.")
+    summaries = [item["encrypted_content"] for item in items if item.get("type") == "compaction"]
+    opening_texts = [
+        wire.content_text(item["content"]) for item in opening if item.get("role") == "user"
+    ]
     return Prompt(
         parts=[body.get("instructions"), body.get("tools"), *items],
-        asked="\n".join(
-            wire.content_text(item["content"]) for item in opening if item.get("role") == "user"
-        ),
+        asked="\n".join([*opening_texts, *summaries]),
         turn=len(scripted),
         max_tokens=body.get("max_output_tokens"),
         cache=wire.openai_cache(body),
         tools=wire.tools_of(body) | wire.tools_of({"tools": added}),
         last_call_id=call_ids[-1] if call_ids else "",
         breakpoints=[index for index, item in enumerate(items, 2) if wire.has_breakpoint(item)],
+        told=wire.content_text(items[-1]["content"]) if items[-1].get("role") == "user" else "",
+        wants_compaction=items[-1].get("type") == "compaction_trigger",
     )
 
 
@@ -84,11 +90,13 @@ def _check_reasoning(reply: list[Json], *, stored: bool) -> None:
 
 
 def events(body: Json, prompt: Prompt, answer: SimulatedAnswer) -> Iterator[DueEvent]:
-    for sequence, (number, kind, event) in enumerate(_events(body, answer)):
+    for sequence, (number, kind, event) in enumerate(_events(body, prompt, answer)):
         yield number, {"type": f"response.{kind}", "sequence_number": sequence, **event}
 
 
-def _events(body: Json, answer: SimulatedAnswer) -> Iterator[tuple[int | None, str, Json]]:
+def _events(
+    body: Json, prompt: Prompt, answer: SimulatedAnswer
+) -> Iterator[tuple[int | None, str, Json]]:
     response: Json = {
         "id": f"resp_{answer.id}",
         "object": "response",
@@ -101,6 +109,12 @@ def _events(body: Json, answer: SimulatedAnswer) -> Iterator[tuple[int | None, s
     yield None, "created", {"response": response}
     output = []
     for index, block, tokens in wire.numbered(answer):
+        if prompt.wants_compaction:
+            item = {"id": f"cmp_{answer.id}", "type": "compaction", "encrypted_content": block.text}
+            yield tokens[0][0], "output_item.added", {"output_index": index, "item": item}
+            yield tokens[-1][0], "output_item.done", {"output_index": index, "item": item}
+            output.append(item)
+            continue
         added, done = _item(f"{answer.id}_{index}", block, body)
         place = {"output_index": index, "item_id": done["id"]}
         yield tokens[0][0], "output_item.added", {"output_index": index, "item": added}

@@ -1,18 +1,15 @@
-"""What the simulated model says: a task's model-written script, or else filler."""
+"""What the simulated model says: the model-written script of each task."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
 
 from threeclocks.errors import BadInput, nearest
-from threeclocks.spans.names import REVIEW_OPENING
 from threeclocks.spec.files import TomlTable, read_text, read_toml, validate
 from threeclocks.spec.task import Task
 
 DEFAULT_SCRIPT = "careful"
-_FILLER = ("the ", "sim ", "has ", "but ", "one ", "job ", "for ", "now ")
 
 
 class ScriptedCall(TomlTable):
@@ -25,6 +22,9 @@ class ScriptedReply(TomlTable):
     thinking: str = ""
     text: str = ""
     call: tuple[ScriptedCall, ...] = ()
+    # It is skipped unless this tool is offered, or if it is. So one script serves several arms.
+    with_tool: str | None = None
+    without_tool: str | None = None
 
 
 class ScriptedSearch(TomlTable):
@@ -38,6 +38,8 @@ class Script(TomlTable):
     reply: tuple[ScriptedReply, ...]
     search: tuple[ScriptedSearch, ...] = ()  # what a search agent does with each question
     review: tuple[ScriptedReply, ...] = ()  # what a reviewer says; after these it approves
+    plan: tuple[ScriptedReply, ...] = ()  # what a planner does
+    advice: str = "Read the task again, make the smallest change that meets it, and check it."
 
 
 def load_scripts(tasks: Sequence[Task], name: str, where: str) -> dict[str, Script]:
@@ -61,19 +63,3 @@ def _script(task: Task, name: str) -> Script | None:
     call = ScriptedCall(tool="bash", arguments={"command": read_text(solution)})
     first = ScriptedReply(text="I am simulated, and run the reference solution.", call=(call,))
     return Script(reply=(first, ScriptedReply(text="Done.")))
-
-
-def reply_to(
-    scripts: dict[str, Script], asked: str, turn: int, filler_tokens: int
-) -> ScriptedReply:
-    """The reply after `turn` earlier ones, in a conversation that began with `asked`."""
-    known = [instruction for instruction in scripts if instruction.strip() in asked]
-    if not known:
-        return ScriptedReply(
-            text="".join(itertools.islice(itertools.cycle(_FILLER), filler_tokens))
-        )
-    script = scripts[max(known, key=len)]
-    replies, last = script.reply, "I have nothing to add."
-    if asked.startswith(REVIEW_OPENING):
-        replies, last = script.review, "APPROVE"
-    return replies[turn] if turn < len(replies) else ScriptedReply(text=last)

@@ -17,7 +17,13 @@ from threeclocks.servers.simulated import (
 )
 from threeclocks.servers.simulated.faults import ERRORS, faulty_events
 from threeclocks.servers.simulated.model import SimulatedModel
-from threeclocks.servers.simulated.wire import DueEvent, RequestRefused, ServerDialect, TimedEvent
+from threeclocks.servers.simulated.wire import (
+    DueEvent,
+    RequestRefused,
+    ServerDialect,
+    SimulatedAnswer,
+    TimedEvent,
+)
 from threeclocks.spans.names import SIMULATED_HEADER
 from threeclocks.spec.arm import Simulation
 from threeclocks.spec.providers import Json
@@ -81,7 +87,7 @@ async def _answer(
         else:
             answer = model.answer(body["model"], prompt, fault)
     except RequestRefused as error:
-        return _error_response(dialect, 400, str(error))
+        return _error_response(dialect, 400, str(error), error.code)
     except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
         return _error_response(dialect, 400, f"Malformed request: {error!r}")
     if replayed and replayed.status != 200:
@@ -93,7 +99,7 @@ async def _answer(
     if fault and body.get("stream"):
         key = request.headers.get("x-api-key") or request.headers.get("authorization", "")
         events = faulty_events(events, fault, key.removeprefix("Bearer "))
-    timed = replayed.timed(answer, events) if replayed else _timed(events, model.simulation)
+    timed = replayed.timed(answer, events) if replayed else _timed(events, answer, model.simulation)
     headers = {"x-request-id": f"req_{answer.id}", **_SIMULATED_HEADERS}
     if not body.get("stream"):
         all_timed = list(timed)
@@ -129,9 +135,14 @@ async def _decoding_slot(slots: asyncio.Semaphore, asked_at: float) -> AsyncIter
         yield asyncio.get_running_loop().time() if queued else asked_at
 
 
-def _timed(events: Iterator[DueEvent], pace: Simulation) -> Iterator[TimedEvent]:
+def _timed(
+    events: Iterator[DueEvent], answer: SimulatedAnswer, pace: Simulation
+) -> Iterator[TimedEvent]:
+    wait_s = pace.ttft
+    if pace.input_tokens_per_s:
+        wait_s += (answer.input_tokens - answer.cache_read_tokens) / pace.input_tokens_per_s
     for number, event in events:
-        yield 0 if number is None else pace.ttft + number / pace.tokens_per_s, event
+        yield 0 if number is None else wait_s + number / pace.tokens_per_s, event
 
 
 async def _paced(events: Iterator[TimedEvent], began: float) -> AsyncIterator[bytes]:

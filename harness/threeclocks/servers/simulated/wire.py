@@ -18,6 +18,10 @@ Finish = Literal["done", "cap", "refusal", "unknown", "network_error"]
 class RequestRefused(Exception):
     """A request that the real service would answer with a 400."""
 
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -32,6 +36,9 @@ class Prompt:
     last_call_id: str = ""  # of the last tool call that the script made
     breakpoints: Collection[int] = ()  # the parts after which a cache is written, besides the last
     binding: str = ""  # what the reply's thinking is bound to
+    told: str = ""  # the user's words after the last reply
+    wants_compaction: bool = False  # in the provider's own form
+    cleared_results: int = 0  # by the provider's own edit
 
 
 @dataclass(frozen=True)

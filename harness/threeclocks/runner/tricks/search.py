@@ -1,9 +1,13 @@
 """The `search` tool: a second agent that reads the workspace and reports what it found."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from threeclocks.agent.loop import Agent, LimitReached, UnknownEnding
+from threeclocks.agent.loop import LimitReached, UnknownEnding
 from threeclocks.agent.tools import FixedTool, Output, ToolContext, define
+from threeclocks.runner.tricks.trick import READ_ONLY_TOOLS, Trick
+from threeclocks.spans.names import SEARCH_AGENT
+from threeclocks.spec.experiment import Arm
+from threeclocks.spec.task import Task
 
 SYSTEM = """\
 You find things in a workspace for an engineer who cannot see your work. Paths are relative to it.
@@ -17,16 +21,33 @@ with grep, glob or bash yourself. Ask independent questions in one reply: they r
 read only the lines that it points to."""
 
 _FINDINGS_CHARS = 8000
+_TOOL = define(
+    "search",
+    "Have a second agent search the workspace. It gives short findings with file and line. "
+    "It changes nothing, and knows only what the question says.",
+    question="string: What to find, in a sentence or two.",
+)
 
 
-def search_tool(new_searcher: Callable[[], Agent]) -> FixedTool:
-    """The `search` tool. Each search gets an agent, and so a conversation, of its own."""
+class SearchTrick(Trick):
+    """Each search gets an agent, and so a conversation, of its own."""
 
-    async def search(context: ToolContext, question: str) -> Output:
+    @staticmethod
+    def is_in(arm: Arm, task: Task) -> bool:
+        return arm.tricks.search_mode is not None
+
+    def instructions(self) -> str:
+        return EXPLICIT if self.host.arm.tricks.search_mode == "explicit" else ""
+
+    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
+        return [*tools, FixedTool(_TOOL, kind="search", writes=False, use=self._search)]
+
+    async def _search(self, context: ToolContext, question: str) -> Output:
         if not question.strip():
             return Output("Error: `question` is empty.", is_error=True)
+        searcher = self.host.new_agent(SEARCH_AGENT, SYSTEM, READ_ONLY_TOOLS)
         try:
-            findings = (await new_searcher().work(question, context.span)).strip()
+            findings = (await searcher.work(question, context.span)).strip()
         except UnknownEnding as ending:
             findings = f"[these findings may be cut short]\n{ending.text.strip()}"
         except LimitReached as limit:
@@ -34,11 +55,3 @@ def search_tool(new_searcher: Callable[[], Agent]) -> FixedTool:
         if len(findings) > _FINDINGS_CHARS:
             findings = findings[:_FINDINGS_CHARS] + "\n[the rest was cut]"
         return Output(findings or "[no findings]")
-
-    spec = define(
-        "search",
-        "Have a second agent search the workspace. It gives short findings with file and line. "
-        "It changes nothing, and knows only what the question says.",
-        question="string: What to find, in a sentence or two.",
-    )
-    return FixedTool(spec, kind="search", writes=False, use=search)

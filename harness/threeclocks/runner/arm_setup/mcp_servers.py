@@ -1,0 +1,59 @@
+"""Indexing for an MCP server, and starting it, each as a span."""
+
+from typing import TYPE_CHECKING
+
+from threeclocks.runner.trial_agent import TrialSandbox
+from threeclocks.spans import names
+from threeclocks.spans.names import Op
+from threeclocks.spans.tracer import ActiveSpan
+from threeclocks.spec.tricks.mcp import McpServer
+
+if TYPE_CHECKING:
+    from threeclocks.runner.arm_setup.mcp_connection import McpConnection
+
+
+class DidNotStart(Exception):
+    """A server cannot be used. The message names its key, and `output` is what it printed."""
+
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+def server_env(server: McpServer, place: TrialSandbox) -> dict[str, str]:
+    """Its variables. Raises BadInput for one of the user's that they have not allowed."""
+    own = place.sandbox.expanded(server.env, f"{server.where}.env")
+    return {"AGENT_DIR": place.image.agent_folder, **own}
+
+
+async def run_index(
+    server: McpServer, place: TrialSandbox, setup: ActiveSpan, seconds: float
+) -> None:
+    """Runs its `index`, if it has one. Raises DidNotStart."""
+    if not server.index:
+        return
+    with setup.child(f"{Op.MCP_INDEX} {server.name}", {names.MCP_SERVER: server.name}):
+        result = await place.sandbox.run(server.index, seconds, server_env(server, place))
+        if result.exit_code is None:
+            message = f"did not end within {seconds:g} s"
+            raise DidNotStart(f"{server.where}.index: {message}", result.output)
+        if result.exit_code:
+            message = f"failed with exit status {result.exit_code}"
+            raise DidNotStart(f"{server.where}.index: {message}", result.output)
+
+
+async def start_server(
+    server: McpServer, place: TrialSandbox, setup: ActiveSpan, index_seconds: float
+) -> "McpConnection":
+    """Indexes, and starts a server that lasts as long as the sandbox. Raises DidNotStart."""
+    from threeclocks.runner.arm_setup.mcp_connection import connected  # `arm_image` has loaded it
+
+    await run_index(server, place, setup, index_seconds)
+    with setup.child(f"{Op.MCP_START} {server.name}", {names.MCP_SERVER: server.name}):
+        connecting = connected(server, place.sandbox, server_env(server, place))
+        connection = await place.cleanup.enter_async_context(connecting)
+        if failure := await connection.ready(server.start_seconds):
+            output = await connection.last_output()
+            place.sandbox.check_alive()
+            raise DidNotStart(f"{server.where}.command: the server {failure}", output)
+    return connection

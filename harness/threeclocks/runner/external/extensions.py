@@ -1,0 +1,77 @@
+"""Giving an external agent the MCP servers and the skills of its trial. It starts them itself."""
+
+import json
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from threeclocks.runner.arm_setup.mcp_servers import server_env
+from threeclocks.runner.trial_agent import TrialSandbox
+from threeclocks.spec.providers import Json
+from threeclocks.spec.tricks.mcp import McpServer
+
+_SKILL_FOLDERS = ("$HOME/.claude/skills", "$HOME/.agents/skills")  # Claude Code's, and the rest's
+_PATIENCE_S = 60
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    """What is added to an agent's command and variables, for it to know of the servers."""
+
+    arguments: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+async def offer_skills(place: TrialSandbox, skills_dir: str) -> None:
+    """Copies a task's skills to where agents look for them, as Harbor does."""
+    source = shlex.quote(f"{skills_dir}/.")
+    copies = (f'mkdir -p "{folder}" && cp -R {source} "{folder}"' for folder in _SKILL_FOLDERS)
+    await place.sandbox.run("\n".join(copies), _PATIENCE_S)
+
+
+async def offer_servers(
+    agent: str | None,
+    servers: Sequence[McpServer],
+    place: TrialSandbox,
+    folder: str,
+    tool_seconds: float,
+) -> ServerSettings:
+    """Writes the servers' settings into `folder`, for the ready-made `agent` or any other."""
+    commands = {server.name: await _write_script(server, place, folder) for server in servers}
+    config = f"{folder}/mcp.json"
+    await place.sandbox.write(config, json.dumps({"mcpServers": commands}).encode())
+    env = {"MCP_CONFIG": config}
+    start_s = math.ceil(max(server.start_seconds for server in servers))
+    tool_s = math.ceil(tool_seconds)
+    if agent == "claude-code":
+        env |= {
+            "MCP_TIMEOUT": f"{start_s}000",
+            "MCP_CONNECT_TIMEOUT_MS": f"{start_s}000",
+            "MCP_TOOL_TIMEOUT": f"{tool_s}000",
+            "MCP_CONNECTION_NONBLOCKING": "false",  # or its first call may lack their tools
+        }
+        return ServerSettings(shlex.join(["--mcp-config", config]), env)
+    if agent == "codex":
+        limits = {"startup_timeout_sec": start_s, "tool_timeout_sec": tool_s, "required": True}
+        words = [
+            word
+            for name, command in commands.items()
+            for key, value in (command | limits).items()
+            for word in ("-c", f"mcp_servers.{name}.{key}={json.dumps(value)}")
+        ]
+        return ServerSettings(shlex.join(words), env)
+    return ServerSettings(env=env)
+
+
+async def _write_script(server: McpServer, place: TrialSandbox, folder: str) -> Json:
+    """The command of a script that starts the server as its check did.
+
+    Agents differ in the folder and in the variables that they give a server, so it sets both.
+    """
+    sandbox, script = place.sandbox, f"{folder}/mcp-{server.name}.sh"
+    command = f"cd {shlex.quote(sandbox.workspace)}\n{server.command}\n"
+    # The shell that will run it prints its own path, and writes its own variables.
+    save = f"{{ export -p; printf %s {shlex.quote(command)}; }} > {shlex.quote(script)}"
+    result = await sandbox.run(f'{save}; command -v "$0"', _PATIENCE_S, server_env(server, place))
+    return {"command": result.output.strip().rpartition("\n")[2], "args": [script]}

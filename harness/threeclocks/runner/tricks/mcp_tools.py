@@ -1,0 +1,41 @@
+"""`mcp`: the tools of the arm's and the task's MCP servers are offered beside the fixed ones."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from threeclocks.agent.tools import FixedTool
+from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, start_server
+from threeclocks.runner.tricks.trick import Trick
+from threeclocks.spans.tracer import ActiveSpan
+from threeclocks.spec.experiment import Arm
+from threeclocks.spec.task import Task
+
+if TYPE_CHECKING:
+    from threeclocks.runner.arm_setup.mcp_connection import McpConnection
+
+
+class McpTrick(Trick):
+    """Each server starts anew in each sandbox, as a part of its set-up."""
+
+    _connections: list["McpConnection"]
+
+    @staticmethod
+    def is_in(arm: Arm, task: Task) -> bool:
+        return bool(arm.tricks.servers_at(task))
+
+    async def start(self, setup: ActiveSpan) -> None:
+        host, self._connections = self.host, []
+        for server in host.arm.tricks.servers_at(host.task):
+            # It did start before the run. Its span has the error, which the report counts.
+            with suppress(DidNotStart):
+                seconds = host.experiment.limits.seconds
+                self._connections.append(await start_server(server, host.place, setup, seconds))
+
+    def instructions(self) -> str:
+        return "\n".join(filter(None, (server.instructions for server in self._connections)))
+
+    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
+        # Two long names may be cut to the same one, and a provider refuses a name given twice.
+        offered = {tool.spec.name: tool for server in self._connections for tool in server.tools}
+        return [*tools, *offered.values()]

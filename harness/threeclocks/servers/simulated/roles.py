@@ -1,0 +1,105 @@
+"""Which reply of its script the simulated model gives, in the role in which it is called.
+
+It keeps nothing between requests. So its summary says how many replies it stands for.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Sequence
+
+from threeclocks.servers.simulated.scripts import Script, ScriptedCall, ScriptedReply
+from threeclocks.servers.simulated.wire import Prompt
+from threeclocks.spans import mcp_names, names
+
+_FILLER = ("the ", "sim ", "has ", "but ", "one ", "job ", "for ", "now ")
+_SUMMARY_TOKENS = 400
+_SUMMARISED = re.compile(r"\(a simulated summary of (\d+) replies\)")
+_REPLY_IN_TRANSCRIPT = re.compile(r"^<reply>\n(.*?)^</reply>$", re.MULTILINE | re.DOTALL)
+_PLAN = "1. Read the files that the task names. 2. Make the change. 3. Check it."
+_START_AGAIN = ScriptedReply(
+    text="I am simulated, and can only play my own script from its start.",
+    call=(
+        ScriptedCall(tool="bash", arguments={"command": "git reset -q --hard && git clean -fdq"}),
+    ),
+)
+
+
+def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> ScriptedReply:
+    """The next reply. With no script for the task, it is filler."""
+    asked = prompt.asked
+    if prompt.wants_compaction or names.COMPACT_OPENING in prompt.told:
+        return _summary(_replies_before(asked) + prompt.turn)
+    known = [instruction for instruction in scripts if instruction.strip() in asked]
+    if not known:
+        return ScriptedReply(text=_filler(filler_tokens))
+    script = scripts[max(known, key=len)]
+    if asked.startswith(names.REVIEW_OPENING):
+        return _nth(script.review, prompt.turn, "APPROVE")
+    if asked.startswith(names.PLAN_OPENING):
+        return _nth(script.plan, prompt.turn, _PLAN)
+    if asked.startswith(names.ADVICE_OPENING):
+        return ScriptedReply(text=script.advice)
+    replies = [reply for reply in script.reply if _is_played(reply, prompt)]
+    earlier = _replies_before(asked)
+    if names.TAKE_OVER_OPENING in asked and not _goes_on(replies, asked):
+        replies = [_START_AGAIN, *replies]
+        earlier -= _handed_over(asked)
+    reply = _nth(replies, earlier + prompt.turn, "I have nothing to add.")
+    calls = tuple(call.model_copy(update={"tool": _offered_as(call.tool)}) for call in reply.call)
+    return reply.model_copy(update={"call": calls})
+
+
+def _nth(replies: Sequence[ScriptedReply], turn: int, afterwards: str) -> ScriptedReply:
+    return replies[turn] if turn < len(replies) else ScriptedReply(text=afterwards)
+
+
+def _filler(tokens: int) -> str:
+    return "".join(itertools.islice(itertools.cycle(_FILLER), tokens))
+
+
+def _summary(replies: int) -> ScriptedReply:
+    return ScriptedReply(
+        text=f"(a simulated summary of {replies} replies) {_filler(_SUMMARY_TOKENS)}"
+    )
+
+
+def _replies_before(opening: str) -> int:
+    """How many replies a conversation's opening stands for, in a summary or in a transcript."""
+    summarised = max(map(int, _SUMMARISED.findall(opening)), default=0)
+    return max(summarised, _handed_over(opening))
+
+
+def _handed_over(opening: str) -> int:
+    """How many replies the transcripts in an opening stand for, if it has any."""
+    transcript, _, _ = opening.rpartition("</transcript>")
+    counts = [0]
+    # A summary stands for all that precedes it, and the replies that follow are added to it.
+    for part in re.split(r"(?=\(a simulated summary of)", transcript):
+        summary = _SUMMARISED.match(part)
+        counts.append(int(summary[1] if summary else 0) + len(_REPLY_IN_TRANSCRIPT.findall(part)))
+    return max(counts)
+
+
+def _goes_on(replies: Sequence[ScriptedReply], opening: str) -> bool:
+    """Whether the model that handed over was playing this same script."""
+    shown, turns = _REPLY_IN_TRANSCRIPT.findall(opening), _handed_over(opening)
+    if turns > len(replies):
+        return False
+    for own, text in zip(reversed(replies[:turns]), reversed(shown), strict=False):
+        arguments = (json.dumps(call.arguments, ensure_ascii=False) for call in own.call)
+        if not all(part in text for part in (own.text, *arguments)):
+            return False
+    return True
+
+
+def _is_played(reply: ScriptedReply, prompt: Prompt) -> bool:
+    if reply.with_tool and _offered_as(reply.with_tool) not in prompt.tools:
+        return False
+    return not reply.without_tool or _offered_as(reply.without_tool) not in prompt.tools
+
+
+def _offered_as(tool: str) -> str:
+    """A script names an MCP tool as the views do, SERVER.TOOL."""
+    server, dot, name = tool.partition(".")
+    return mcp_names.for_model(server, name) if dot else tool

@@ -1,0 +1,1 @@
+"""What an arm adds to its agent, read and checked."""

@@ -1,0 +1,1 @@
+"""A pipeline that cleans batches of records, one stage after another."""
