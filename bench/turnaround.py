@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -26,6 +27,8 @@ from threeclocks.spec.task import load_task
 TURNS = 50
 LATE = slice(190, 210)  # the turns around the 200th
 ROUNDS = 3
+# A result is 1,891 characters long. The compaction is never due, but is checked for on each turn.
+CONTEXT = "context = { keep_results = 5, result_chars = 1800, compact_at = 10_000_000 }"
 PEERS = {
     "mini-swe-agent": ("mini_swe.py", "mini-swe-agent", "mini-swe-agent==2.4.6"),
     "Inspect": ("inspect_eval.py", "inspect", "inspect-ai==0.3.298", "openai"),
@@ -55,10 +58,11 @@ def turnarounds_ms(agent, turns):
     return [1e3 * (after["arrived"] - call["last"]) for call, after in itertools.pairwise(calls)]
 
 
-def ours(folder, url, replies):
+def ours(folder, url, replies, context=""):
     (folder / "e.toml").write_text(
         f'tasks = "./t"\nrepeats = 1\nattempts = 1\nlimits.turns = {replies}\n'
         f'[arms.a]\nmodel = "m"\nbase_url = "{url}"\nprice = {{ input = 3, output = 15 }}\n'
+        f"{context}\n"
     )
     command.threeclocks("run", "e.toml", cwd=folder)
     sql = "SELECT count(*) FROM spans WHERE attributes LIKE '%499_n500%'"
@@ -98,9 +102,10 @@ async def image_of(task):
 
 def against_bare_loop(targets):
     """Returns our median over the first turns, in ms."""
-    our_runs, bare_runs = [], []
+    our_runs, context_runs, bare_runs = [], [], []
     for _ in range(ROUNDS):  # in turns, so that both meet the same machine
         our_runs.append(turnarounds_ms(ours, LATE.stop))
+        context_runs.append(turnarounds_ms(partial(ours, context=CONTEXT), LATE.stop))
         bare_runs.append(turnarounds_ms(bare, LATE.stop))
 
     def median_ms(runs, turns):
@@ -111,6 +116,8 @@ def against_bare_loop(targets):
         targets.note(f"threeclocks, {what}, median", our_ms, "ms")
         targets.note(f"the bare loop, {what}, median", bare_ms, "ms")
         targets.at_most(f"threeclocks against the bare loop, {what}", our_ms / bare_ms, 1.3, "×")
+        context_ratio = median_ms(context_runs, turns) / bare_ms
+        targets.at_most(f"the same with `context`, {what}", context_ratio, 1.3, "×")
     return median_ms(our_runs, slice(TURNS))
 
 

@@ -14,6 +14,7 @@ def without_content(report: Report) -> Report:
         report,
         breakdowns=tuple(map(_without_commands, report.breakdowns)),
         set_aside=tuple(replace(entry, reason=None) for entry in report.set_aside),
+        named_calls=tuple(named for named in report.named_calls if named.kind == "mcp"),
         conditions=conditions_without_content(report.conditions),
     )
 

@@ -1,9 +1,10 @@
 """`threeclocks whatif` from Python: predicting a change from recorded trials."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from threeclocks.analysis.tricks.cascade import CascadePrediction, predict_cascade
 from threeclocks.analysis.whatif import predict, wording
 from threeclocks.analysis.whatif.change import Change, amount, factors
 from threeclocks.analysis.whatif.replayable import why_not_replayable
@@ -12,7 +13,7 @@ from threeclocks.api.profiles import find_profile
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 from threeclocks.store.database import Reading, reading
-from threeclocks.store.queries import lookup, trees
+from threeclocks.store.queries import lookup, records, trees, tricks
 from threeclocks.store.queries.records import RunRecord
 
 
@@ -28,16 +29,22 @@ def whatif(
     review_seconds: float | None = None,
     arm: str | None = None,
     agent: str | None = None,
+    cascade: str | Sequence[str] | None = None,
     db: Path | str = DEFAULT_DB,
-) -> Prediction:
+) -> Prediction | CascadePrediction:
     """Task time and cost of a run's trials under a change, given the same replies and verdicts.
 
     `faster` is as {"generation": 4, "tools.test": 2}. `profiles` is a file of your own profiles.
+    With `cascade`, as "cheap,dear", it predicts one arm escalating to another, and no other change.
     """
     db = Path(db)
     change, notes = change_of(
         faster, tokens_per_s, ttft, profile, profiles, price_factor, review_seconds, arm, agent, db
     )
+    if cascade is not None:
+        if not change.is_empty or arm is not None or agent is not None:
+            raise BadInput("--cascade: cannot stand beside another change. Predict one at a time.")
+        return _cascade(run, cascade, db)
     with reading(db) as opened:
         source = trees.source_run(opened.connection, run)
         replayable = replay_refusal(opened, source) is None
@@ -45,6 +52,16 @@ def whatif(
     predict.check_reach(change, predictions, source)
     notes = [*opened.warnings, *notes]
     return predict.prediction(source, change, predictions, notes, replayable=replayable)
+
+
+def _cascade(run: str | None, arms: str | Sequence[str], db: Path) -> CascadePrediction:
+    if isinstance(arms, str):
+        arms = [arm.strip() for arm in arms.split(",")]
+    with reading(db) as opened:
+        source = trees.source_run(opened.connection, run)
+        trials = records.trials(opened.connection, source.run_id)
+        later_attempts = tricks.later_attempts(opened.connection, source.run_id)
+    return predict_cascade(source, trials, later_attempts, arms, opened.warnings)
 
 
 def replay_refusal(opened: Reading, run: RunRecord) -> str | None:

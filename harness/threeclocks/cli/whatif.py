@@ -22,6 +22,12 @@ def whatif(
     ] = None,
     arm: changes.Arm = None,
     agent: changes.Agent = None,
+    cascade: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ARM,ARM", help="Predict trying the first arm, and the second where it fails."
+        ),
+    ] = None,
     list_profiles: Annotated[
         bool, typer.Option("--list-profiles", help="List the profiles, and predict nothing.")
     ] = False,
@@ -29,7 +35,7 @@ def whatif(
     format: FormatOption = Format.TEXT,
     output: Output = None,
 ) -> None:
-    """Predict a run's task time and cost at another speed or price.
+    """Predict a run's task time and cost at another speed or price, or with two arms in turn.
 
     The prediction comes from the recorded trials, costs nothing, and assumes the same replies and
     verdicts. --faster takes any phase, or a kind of tool, as in tools.test=3.
@@ -41,7 +47,9 @@ def whatif(
         emit(profiles_view(read_profiles(profiles)), format, output)
         return
 
+    from threeclocks.analysis.tricks.cascade import CascadePrediction
     from threeclocks.api.whatif import whatif as predict
+    from threeclocks.report.views.run.cascade import cascade_view
     from threeclocks.report.views.whatif import whatif_view
 
     prediction = predict(
@@ -55,6 +63,10 @@ def whatif(
         review_seconds=review_seconds,
         arm=arm,
         agent=agent,
+        cascade=cascade,
         db=db,
     )
-    emit(whatif_view(prediction, db), format, output)
+    if isinstance(prediction, CascadePrediction):
+        emit(cascade_view(prediction, db), format, output)
+    else:
+        emit(whatif_view(prediction, db), format, output)

@@ -39,7 +39,8 @@ def test_each_trick_keeps_a_conversation_under_a_limit_that_the_base_reaches(lab
         "context": {"compact_at": 4500, "native": False}
     }
     arms["caps"] = simulated(**small, context={"result_chars": 500})
-    lab.run(arms, concurrency=2)
+    report = lab.run(arms, concurrency=2)
+    assert [use.used_share for use in report.tricks] == [1] * (len(arms) - 1)
     failed = lab.rows("SELECT arm, reason FROM trials WHERE outcome <> 'accepted'")
     assert failed == [("base", "the context is full")]
     turns = (

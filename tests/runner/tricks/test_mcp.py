@@ -56,6 +56,9 @@ def test_a_server_is_installed_indexed_and_called_and_its_failures_are_answers(l
     ]
     took = dict(lab.rows("SELECT name, seconds FROM spans WHERE name LIKE 'mcp_%'"))
     assert took["mcp_index small"] >= 0.2 and took["mcp_start small"] >= 0.3
+    (use,) = report.tricks
+    assert (use.used_share, use.figures["calls"], use.figures["unanswered_calls"]) == (1, 5, 3)
+    assert use.figures["index_s"] == took["mcp_index small"]
     assert report.arms[0].phases["setup"] > sum(took.values())
 
 

@@ -32,6 +32,8 @@ def test_files_a_plan_advice_and_a_review_combine(lab):
     assert message(small.requests[0], 0).endswith("AGENTS.md:\n\nWrite in lower case.")
     assert message(small.requests[0], 1).endswith("<plan>\n1. Write it.\n</plan>")
     assert message(small.requests[1], -1) == "done"
+    used = [(use.trick, use.used_share) for use in report.tricks]
+    assert used == [("files", 1), ("review", 1), ("plan", 1), ("advisor", 1)]
     _, planned, advised, reviewed = large.requests
     assert message(planned, -1) == "1\tthe arm's"
     assert "tools" not in advised.body

@@ -1,4 +1,4 @@
-"""Whether an arm's sub-agents paid: their use, the reviewer's record, and the net effect."""
+"""Whether an arm's searcher and reviewer paid: their use, the reviews, and the net effect."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,12 @@ from threeclocks.analysis.compare.pairs import Comparison, compare_in_run
 from threeclocks.analysis.decide.wording import at_concurrency
 from threeclocks.analysis.results import Result
 from threeclocks.analysis.run.arm import ArmSummary
-from threeclocks.spans.conditions import ArmConditions, ModelConditions
+from threeclocks.analysis.tricks.twins import twin_of
 from threeclocks.spans.names import REVIEW_AGENT, SEARCH_AGENT
 from threeclocks.store.queries.arm_sums import ArmSums
 from threeclocks.store.queries.records import RunData
+
+_DELEGATES = (SEARCH_AGENT, REVIEW_AGENT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ class Delegation(Result):
     concurrency: int
     searches_per_trial: float | None
     reviews: Reviews | None
-    net_effect: Comparison | None  # against the arm that has the same model and no sub-agent
+    net_effect: Comparison | None  # against the arm that is the same but for both of them
     sentence: str
 
 
@@ -45,10 +47,10 @@ def delegations(data: RunData, arms: Sequence[ArmSummary]) -> Iterator[Delegatio
     is_sweep = len({arm.concurrency for arm in arms}) > 1
     for arm in arms:
         planned = conditions.arm(arm.arm)
-        if not planned or not planned.sub_agents or not arm.trials:
+        if not planned or planned.sub_agents.keys().isdisjoint(_DELEGATES) or not arm.trials:
             continue
         group = arm.arm, arm.concurrency
-        if twin := _twin(planned, conditions.arms):
+        if twin := twin_of(planned, _DELEGATES, conditions.arms):
             net_effect = compare_in_run(data, twin, arm.arm, arm.concurrency)
             sentence = net_effect.decision.sentence
             if is_sweep:
@@ -64,37 +66,6 @@ def delegations(data: RunData, arms: Sequence[ArmSummary]) -> Iterator[Delegatio
         yield Delegation(
             arm.arm, arm.concurrency, searches_per_trial, reviews, net_effect, sentence
         )
-
-
-def _twin(arm: ArmConditions, arms: Sequence[ArmConditions]) -> str | None:
-    """The name of the arm that is the built-in agent with the same main model and no sub-agent.
-
-    Of several, it is the first that also has the same price, deployment and simulated script.
-    """
-    twins = [
-        other
-        for other in arms
-        if not other.sub_agents
-        and not other.external_agent
-        and _model_identity(other.model) == _model_identity(arm.model)
-    ]
-
-    def differences(twin: ArmConditions) -> int:
-        agrees = [
-            twin.model.price == arm.model.price,
-            twin.model.deployment == arm.model.deployment,
-            twin.model.settings == arm.model.settings,
-        ]
-        return agrees.count(False)
-
-    return min(twins, key=differences).name if twins else None
-
-
-def _model_identity(model: ModelConditions) -> list[object]:
-    """What makes two models the same. A simulated one needs another script to delegate."""
-    settings = dict(model.settings)
-    pace = {key: value for key, value in settings.pop("simulate", {}).items() if key != "script"}
-    return [model.name, model.api, model.base_url, model.instructions_fingerprint, settings, pace]
 
 
 def _reviews(sums: ArmSums, trials: int) -> Reviews:

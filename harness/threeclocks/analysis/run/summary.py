@@ -23,6 +23,8 @@ from threeclocks.analysis.run.set_aside import SetAside, Suggestion, set_aside, 
 from threeclocks.analysis.run.sweep import Sweep, sweeps
 from threeclocks.analysis.run.tasks import TaskSummary, task_summary
 from threeclocks.analysis.run.unusual_calls import UnusualCalls, unusual_calls
+from threeclocks.analysis.tricks import uses
+from threeclocks.analysis.tricks.results import NamedCalls, TrickUse
 from threeclocks.store.queries.arm_sums import ArmSums
 from threeclocks.store.queries.counted import Group
 from threeclocks.store.queries.records import RunData, TrialRecord
@@ -47,6 +49,8 @@ class Report(RunSummary):
     set_aside: tuple[SetAside, ...]
     breakdowns: tuple[Breakdown, ...]  # one for each of `arms`
     delegations: tuple[Delegation, ...]
+    tricks: tuple[TrickUse, ...]
+    named_calls: tuple[NamedCalls, ...]
     sweeps: tuple[Sweep, ...]
     hardware_limits: tuple[HardwareLimit, ...]
     unusual_calls: tuple[UnusualCalls, ...]  # one for each arm
@@ -70,10 +74,15 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     sentences = answer.of_run(data.run, arms, comparisons, choices, is_sweep=len(levels) > 1)
     if unfinished := warnings.unfinished(overview):
         sentences.insert(0, unfinished)
+    tricks, named_calls = (
+        tuple(uses.trick_uses(data, groups)),
+        tuple(uses.named_calls(data, groups)),
+    )
     all_warnings = (
         *overview.warnings,
         *warnings.about_run(overview, data),
         *deployment.warnings(data),
+        *uses.warnings(tricks, named_calls),
         *fairness.about_cache_modes(conditions, names),
         *dict.fromkeys(warning for comparison in comparisons for warning in comparison.warnings),
     )
@@ -95,6 +104,8 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
             breakdown(arm, data.sums.get((arm.arm, arm.concurrency), ArmSums())) for arm in arms
         ),
         delegations=tuple(delegations(data, arms)),
+        tricks=tricks,
+        named_calls=named_calls,
         sweeps=tuple(sweeps(arms, data.sums)),
         hardware_limits=tuple(hardware_limits(conditions, arms)),
         unusual_calls=tuple(unusual_calls(name, data.call_counts) for name in names),

@@ -159,8 +159,8 @@ WHERE operation = 'invoke_agent' AND agent = '{names.SEARCH_AGENT}' GROUP BY ALL
 _REVISIONS = f"""
 SELECT arm_name, level, sum(seconds) AS revision_s FROM (
     SELECT arm_name, level, seconds FROM counted_spans
-    WHERE operation = 'invoke_agent' AND agent = '{names.MAIN_AGENT}'
-    QUALIFY row_number() OVER (PARTITION BY trial_id, attempt ORDER BY start_ns) > 1
+    WHERE operation = 'invoke_agent' AND agent IN ('{names.MAIN_AGENT}', '{names.ESCALATE_AGENT}')
+    QUALIFY row_number() OVER (PARTITION BY trial_id, attempt, agent ORDER BY start_ns) > 1
 ) GROUP BY ALL
 """
 _FAILED_CALLS = f"""

@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from duckdb import DuckDBPyConnection
@@ -17,6 +17,7 @@ from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.excluded import EXCLUDED, IS_EXCLUDED, excluded_tasks
 from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records, field_names
 from threeclocks.store.queries.servers import ServerData, server_data
+from threeclocks.store.queries.tricks import TrickData, trick_data
 from threeclocks.store.queries.waits import WaitSums, wait_sums
 from threeclocks.store.tables import SPAN_COLUMNS, span_of
 
@@ -111,6 +112,7 @@ class RunData:
     servers: ServerData
     ingest_issues: Mapping[str, int]  # how often each IngestIssue was met
     excluded: tuple[str, ...] = ()  # the tasks that `--exclude` took out of `run.conditions`
+    tricks: TrickData = field(default_factory=TrickData)
 
 
 # A sum of a clock is null where some call has no clocks, or it would pass for the whole trial's.
@@ -183,6 +185,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = Tru
         servers=server_data(connection, run_id),
         ingest_issues=_ingest_issues(connection, run_id),
         excluded=excluded,
+        tricks=trick_data(connection, run_id, run.conditions) if of_arms else TrickData(),
     )
 
 

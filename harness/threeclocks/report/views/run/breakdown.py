@@ -165,7 +165,12 @@ def agents_table(report: Report) -> Table[_AgentRow] | None:
         for arm in report.delegations
         if arm.searches_per_trial is not None
     ]
-    effects = [arm.sentence for arm in report.delegations if arm.sentence not in report.answer]
+    # The table of tricks judges each sub-agent alone. This is the effect of the two together.
+    effects = [
+        arm.sentence
+        for arm in report.delegations
+        if arm.reviews and arm.searches_per_trial is not None and arm.sentence not in report.answer
+    ]
     note = "means for a trial; time is on the critical path"
     return Table(columns, rows, "Agents", note, footnotes=searches + effects)
 

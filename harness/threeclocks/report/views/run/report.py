@@ -10,7 +10,7 @@ from threeclocks.report.strings import to_the_minute
 from threeclocks.report.views import decision
 from threeclocks.report.views.common import csv_of_arms, next_command, spent, with_rows
 from threeclocks.report.views.gate import gate_table
-from threeclocks.report.views.run import breakdown, capacity, deployment, waits
+from threeclocks.report.views.run import breakdown, capacity, deployment, tricks, waits
 from threeclocks.report.views.run.accepted import accepted_table, set_aside_table
 from threeclocks.report.views.run.clocks import clocks_table
 from threeclocks.report.views.run.phases import phase_chart
@@ -22,6 +22,7 @@ from threeclocks.text import count
 # The tables that follow the tasks, in order. One with no rows is left out.
 _DETAIL_TABLES = (
     breakdown.levers_table,
+    tricks.named_calls_table,
     breakdown.agents_table,
     breakdown.reviews_table,
     capacity.load_table,
@@ -49,7 +50,9 @@ def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
         blocks += [scoreboard(report), *with_rows([accepted_table(report)]), tasks_table(report)]
     elif report.trials:
         blocks.append(scoreboard(report))
-        blocks += with_rows([accepted_table(report), clocks_table(report)])
+        blocks += with_rows(
+            [accepted_table(report), tricks.tricks_table(report), clocks_table(report)]
+        )
         blocks += [phase_chart(report), tasks_table(report)]
         blocks += with_rows(make_table(report) for make_table in _DETAIL_TABLES)
     blocks += with_rows([set_aside_table(report)])

@@ -1,0 +1,50 @@
+"""The arm against which a trick is judged: the same in all else, and without it."""
+
+from collections.abc import Collection, Sequence
+
+from threeclocks.spans.conditions import ArmConditions, ModelConditions
+from threeclocks.spans.names import COMPACT_AGENT
+
+
+def twin_of(
+    arm: ArmConditions, without: Collection[str], arms: Sequence[ArmConditions]
+) -> str | None:
+    """The name of the arm that has the same agent, model and tricks, but none of `without`.
+
+    Of several, it is the first that also has the same price, deployment and simulated script.
+    """
+    wanted = {trick: keys for trick, keys in _tricks(arm).items() if trick not in without}
+    twins = [
+        other
+        for other in arms
+        if _tricks(other) == wanted
+        and other.external_agent == arm.external_agent
+        and _model_identity(other.model) == _model_identity(arm.model)
+    ]
+
+    def differences(twin: ArmConditions) -> int:
+        agrees = [
+            twin.model.price == arm.model.price,
+            twin.model.deployment == arm.model.deployment,
+            twin.model.settings == arm.model.settings,
+        ]
+        return agrees.count(False)
+
+    return min(twins, key=differences).name if twins else None
+
+
+def _tricks(arm: ArmConditions) -> dict[str, object]:
+    tricks: dict[str, object] = dict(arm.tricks)
+    for agent, model in arm.sub_agents.items():
+        if agent == COMPACT_AGENT:
+            tricks["context"] = [arm.tricks.get("context"), _model_identity(model)]
+        else:
+            tricks[agent] = _model_identity(model)
+    return tricks
+
+
+def _model_identity(model: ModelConditions) -> list[object]:
+    """What makes two models the same. A simulated one may need another script to use a trick."""
+    settings = dict(model.settings)
+    pace = {key: value for key, value in settings.pop("simulate", {}).items() if key != "script"}
+    return [model.name, model.api, model.base_url, model.instructions_fingerprint, settings, pace]
