@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from threeclocks.api.clean import clean
+    from threeclocks.api.clean import clean, clean_images
     from threeclocks.api.compare import compare_arms
     from threeclocks.api.demo import run_demo
     from threeclocks.api.doctor import check_setup
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from threeclocks.api.html import report_html
     from threeclocks.api.ingest import ingest
     from threeclocks.api.init import init_experiment
+    from threeclocks.api.mine import mine_tasks
     from threeclocks.api.probe import plan_probe, run_probe
     from threeclocks.api.profiles import list_profiles
     from threeclocks.api.record import record
@@ -22,13 +23,14 @@ if TYPE_CHECKING:
     from threeclocks.api.show import get_trial
     from threeclocks.api.simulate import simulate
     from threeclocks.api.sql import query
-    from threeclocks.api.tasks import check_tasks, import_tasks, list_tasks, mine_tasks, new_task
+    from threeclocks.api.tasks import check_tasks, import_tasks, list_tasks, new_task
     from threeclocks.api.whatif import whatif
     from threeclocks.errors import BadInput
 
 # Each is imported when it is first used, so that the command line starts quickly.
 _NAMES_BY_MODULE = {
-    "api.clean": ("clean",),
+    "api.clean": ("clean", "clean_images"),
+    "api.mine": ("mine_tasks",),
     "api.compare": ("compare_arms",),
     "api.demo": ("run_demo",),
     "api.doctor": ("check_setup",),
@@ -47,7 +49,7 @@ _NAMES_BY_MODULE = {
     "api.run": ("plan_experiment", "run_experiment"),
     "api.simulate": ("simulate",),
     "api.init": ("init_experiment",),
-    "api.tasks": ("check_tasks", "import_tasks", "list_tasks", "mine_tasks", "new_task"),
+    "api.tasks": ("check_tasks", "import_tasks", "list_tasks", "new_task"),
     "errors": ("BadInput",),
 }
 
@@ -57,6 +59,7 @@ __all__ = [
     "check_setup",
     "check_tasks",
     "clean",
+    "clean_images",
     "compare_arms",
     "delete_run",
     "export",

@@ -15,6 +15,11 @@ SQL = _DATA / "traces" / "sql"
 DEFAULT_DB = Path("traces/traces.duckdb")
 
 
+def sandbox_names() -> list[str]:
+    """The names of the bundled sandboxes."""
+    return sorted(folder.name for folder in SANDBOXES.iterdir() if folder.is_dir())
+
+
 def db_words(db: Path) -> list[str]:
     """What a suggested command needs, to find the same database."""
     return [] if db == DEFAULT_DB else ["--db", str(db)]

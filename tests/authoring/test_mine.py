@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.authoring.repository import Repository, contents, write
 from threeclocks import BadInput, check_tasks, mine_tasks, plan_experiment
-from threeclocks.authoring.mining.candidate import toml_value
+from threeclocks.authoring.task_toml import toml_value
 
 WRONG, RIGHT = "def add(a, b):\n    return a - b\n", "def add(a, b):\n    return a + b\n"
 OLD_TESTS = "from calc import *\ndef test_zero(): assert add(1, 0) == 1\ndef test_never(): 1 / 0\n"
@@ -41,13 +41,16 @@ def listed(folder, name):
     return json.loads(Path(folder, f"tests/{name}.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_pytest_project_needs_no_options_and_is_left_as_it_was(repository, kind):
     other = "import calc\ndef test_other(): assert calc.add(0, 0) == 0\n"
     start = {"src/calc.py": WRONG, "tests/test_calc.py": OLD_TESTS, "tests/test_other.py": other}
     repository.commit("Start", start)
     fix = {"src/calc.py": RIGHT, "tests/test_calc.py": NEW_TESTS}
     repository.commit("Mend add\n\nIt subtracted.\n\nSigned-off-by: test", fix)
-    repository.commit("Tidy", {"src/calc.py": RIGHT + "\n", "tests/test_other.py": other + "\n"})
+    repository.commit(
+        "Tidy", {"src/calc.py": RIGHT + "\n", "tests/test_other.py": other + "x = 1\n"}
+    )
     repository.commit("Explain", {"README.md": "Adds.", "tests/test_other.py": other})
     repository.commit("Comment", {"src/calc.py": RIGHT + "# adds\n"})
     write(repository.top, {"src/calc.py": "not committed"})
@@ -133,7 +136,9 @@ def test_a_name_that_nobody_could_know_is_flagged_and_a_run_warns_until_review(r
     test = ". ./lib.sh; old_name && said_name && secret_name"
     repository.commit("Add said_name", {"lib.sh": code, "tests/test_lib.sh": test})
     [kept] = mine(repository, limit=1).commits
-    assert [each.rpartition(": ")[2] for each in kept.warnings] == ["secret_name"]
+    assert kept.flags == ("names", "vague", "trivial")
+    assert kept.warnings[0].endswith(": secret_name")
+    assert check_tasks(kept.folder, sandbox="local", repeats=1)[0].warnings == kept.warnings
 
     def warned():
         arms = {"a": {"model": "m", "api": "openai-chat", "base_url": "http://127.0.0.1:1/v1"}}
@@ -151,7 +156,8 @@ def test_by_default_tasks_go_beside_the_repository(cli, repository, monkeypatch)
     shell_history(repository, "a")
     monkeypatch.chdir(repository.top)
     text = cli("tasks", "mine", ".", "--sandbox", "local", "--test", SHELL["test"]).out
-    assert "1 task from 2 commits" in text
+    assert "1 task from 2 commits" in text and "0 ready, 1 to look at" in text
+    assert "it is trivial" in text and "1  it has no parent" in text
     again = (
         "tasks",
         "mine",
@@ -175,11 +181,17 @@ def test_by_default_tasks_go_beside_the_repository(cli, repository, monkeypatch)
         ({"test": "echo lost {tests}"}, "(?s)no JUnit report.*lost tests/test_a.sh"),
         ({"test": "sleep 9 # {tests}", "seconds": 0.2}, "took over 0.2 s"),
         ({"test": "make test"}, "--test: should hold"),
-        ({"test": None}, "give --test"),
+        ({"test": None}, "(?s)no tests of a known kind.*give --test.*--base"),
         ({"since": "yestreday"}, "--since: "),
         ({"since": "2031-01-01"}, "no commit within"),
         ({"paths": "nowhere"}, "--path: "),
         ({"limit": 0}, "--limit: "),
+        ({"limit": 1, "best": 1}, "--best: cannot stand beside --limit"),
+        ({"dockerfile": "Dockerfile"}, "--dockerfile: .* has no file"),
+        ({"base": "ruby:3.4"}, "local cannot use an image"),
+        ({"budget_usd": 1}, "is for --writer and --solver"),
+        ({"writer": "nobody/m"}, "--writer.model: unknown provider"),
+        ({"solver": {"model": "m", "base_url": "http://127.0.0.1:1"}, "budget_usd": 1}, "price"),
         ({"base": "pyhton"}, "Did you mean 'python'"),
         ({"pull_requests": __file__}, "neither JSON"),
     ],
@@ -223,3 +235,45 @@ def test_a_python_package_named_spec_is_source_and_no_hidden_test(repository):
     mine(repository, test=None)
     (hidden,) = (repository.top.parent / "out").glob("*/tests")
     assert [each.name for each in hidden.rglob("*calc.py")] == ["test_calc.py"]
+
+
+def test_tasks_work_after_they_and_the_repository_have_moved(repository, tmp_path):
+    shell_history(repository, "a")
+    mine(repository)
+    moved = tmp_path / "elsewhere"
+    moved.mkdir()
+    for name in ("out", repository.top.name):
+        (tmp_path / name).rename(moved / name)
+    assert not any(bytes(tmp_path) in data for data in contents(moved / "out").values())
+    assert check_tasks(moved / "out", sandbox="local", repeats=1)[0].passed
+
+
+def test_a_failing_command_shows_its_output_at_once_and_once(repository, capsys):
+    shell_history(repository, "a", "b")
+    with pytest.raises(BadInput):
+        mine(repository, test="echo no runner here # {tests}", progress=True, concurrency=1)
+    printed = capsys.readouterr().err
+    assert printed.count("no runner here") == 1
+    assert printed.index("no runner here") < printed.index("skipped")
+
+
+def test_a_test_that_follows_the_hash_seed_decides_nothing(repository):
+    by_seed = {"tests/test_odd.sh": "test $((PYTHONHASHSEED % 2)) = 1", "tests/test_old.sh": "true"}
+    repository.commit("Start", {"run.sh": RUNNER, **by_seed})
+    lucky = {"tests/test_lucky.sh": 'test -e a.c && test "$PYTHONHASHSEED" != 3'}
+    repository.commit("Add a", {**shell_change("a"), **lucky})
+    kept = mine(repository).commits[0]
+    assert listed(kept.folder, "behaviour") == ["tests/test_a.sh"]
+    assert listed(kept.folder, "regression") == ["tests/test_old.sh"]
+    assert kept.flaky_tests == ("tests/test_lucky.sh", "tests/test_odd.sh")
+
+
+def test_best_prefers_a_substantial_commit_to_a_newer_one(repository):
+    shell_history(repository)
+    code = "".join(f"int field_{number};\n" for number in range(20))
+    message = "Keep twenty counters of requests in large.c, one for each kind of client"
+    large = repository.commit(message, {**shell_change("large"), "large.c": code})
+    repository.commit("Add a", shell_change("a"))
+    newer, kept, _ = mine(repository, best=1).commits
+    assert (kept.commit, kept.outcome, kept.flags) == (large, "kept", ())
+    assert newer.reason == "others ranked higher"

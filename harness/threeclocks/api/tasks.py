@@ -1,11 +1,10 @@
-"""Listing, writing, checking, mining and importing tasks."""
+"""Listing, writing, checking and importing tasks, and the options that mining shares with them."""
 
 import asyncio
 import math
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -14,21 +13,16 @@ from threeclocks.api import blocking
 from threeclocks.authoring.check import check_task
 from threeclocks.authoring.draft import tidy_parents
 from threeclocks.authoring.listing import describe
-from threeclocks.authoring.mining.history import History
-from threeclocks.authoring.mining.instructions import PullRequests
-from threeclocks.authoring.mining.miner import Miner
-from threeclocks.authoring.mining.project import PLACEHOLDER, MiningOptions
+from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
 from threeclocks.authoring.starter import write_starter
 from threeclocks.authoring.swebench.rows import read_rows
 from threeclocks.authoring.swebench.task_files import import_rows
 from threeclocks.errors import BadInput, nearest
-from threeclocks.results.tasks import ImportedTask, ListedTask, Mining, TaskCheck
+from threeclocks.results.tasks import ImportedTask, ListedTask, TaskCheck
 from threeclocks.runner.run_writer import new_run_id
 from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.sandbox.protocol import Backend
-from threeclocks.spans.clock import now_ns
-from threeclocks.spans.clock import seconds as to_seconds
 from threeclocks.spec.catalog import RefusedTask, survey_tasks
 from threeclocks.spec.task import Task
 from threeclocks.text import printable
@@ -67,10 +61,10 @@ def check_tasks(
     `concurrency` defaults to the sandboxes' CPUs. A task that is refused fails, and the others
     are still checked. Raises BadInput if all are refused.
     """
-    _at_least_one(repeats=repeats, concurrency=concurrency)
-    kind = _sandbox_kind(sandbox)
+    at_least_one(repeats=repeats, concurrency=concurrency)
+    kind = sandbox_kind(sandbox)
     tasks = _find(patterns, "tasks check")
-    notify = _notifier(progress)
+    notify = notifier(progress)
 
     async def check_all() -> tuple[TaskCheck, ...]:
         permissions = Permissions.of(allow_network, allow_env, build_secrets)
@@ -120,68 +114,6 @@ def _require_one_runnable(tasks: Sequence[Task | RefusedTask]) -> None:
         raise BadInput("\n".join(reasons))
 
 
-def mine_tasks(
-    repository: str | Path,
-    *,
-    into: str | Path | None = None,
-    paths: str | Sequence[str] = (),
-    since: str | None = None,
-    limit: int | None = None,
-    pull_requests: str | Path | None = None,
-    base: str = "python",
-    install: str | None = None,
-    install_files: str | Sequence[str] = (),
-    setup: str | None = None,
-    test: str | None = None,
-    whole_suite: bool = True,
-    seconds: float = 600,
-    concurrency: int | None = None,
-    sandbox: str = "docker",
-    build_secrets: str | Sequence[str] = (),
-    progress: bool = False,
-) -> Mining:
-    """Writes a task for each commit whose tests fail before it and pass after it, newest first.
-
-    Raises BadInput if there is none. The repository is only read.
-    """
-    _at_least_one(limit=limit, concurrency=concurrency)
-    kind, notify, start_ns = _sandbox_kind(sandbox), _notifier(progress), now_ns()
-    texts = PullRequests(Path(os.path.expanduser(pull_requests)) if pull_requests else None)
-    with closing(History(repository)) as history:
-        relative_paths = tuple(map(history.relative_path, _as_tuple(paths)))
-        if "" in relative_paths:  # the whole repository
-            relative_paths = ()
-        files = _as_tuple(install_files)
-        options = MiningOptions(
-            relative_paths, base, install, files, setup, test, whole_suite, seconds
-        )
-        _check_options(options)
-        commits = history.commits(
-            relative_paths, history.since_argument(since.strip()) if since else None
-        )
-        folder = _destination(into, history.top)
-
-        async def mine() -> Mining:
-            permissions = Permissions.of(build_secrets=build_secrets)
-            async with open_backend(kind, new_run_id(), permissions, notify=notify) as backend:
-                miner = Miner(history, backend, options, texts, folder, notify)
-                results = await miner.mine(
-                    commits, limit, concurrency or int(backend.facts["cpus"])
-                )
-            return Mining(
-                repository=str(history.top),
-                folder=str(folder),
-                seen=len(results),
-                kept=sum(result.outcome != "skipped" for result in results),
-                seconds=to_seconds(now_ns() - start_ns),
-                warnings=tuple(miner.warnings),
-                commits=tuple(results),
-            )
-
-        with tidy_parents(folder):
-            return blocking.run(mine())
-
-
 def import_tasks(
     file: str | Path,
     *,
@@ -202,22 +134,22 @@ def import_tasks(
         paths=(),
         base=base,
         install=install,
-        install_files=_as_tuple(install_files),
+        install_files=as_tuple(install_files),
         setup=setup,
         test=test,
         whole_suite=False,
         seconds=seconds,
     )
-    _check_options(options)
+    check_options(options)
     if base != "python" and not (mirror or install or setup):
         raise BadInput("--base: has no effect on a prebuilt image. Give --mirror or --setup too.")
-    rows, folder = read_rows(Path(os.path.expanduser(file))), _destination(into, Path.cwd())
+    rows, folder = read_rows(Path(os.path.expanduser(file))), destination(into, Path.cwd())
     with tidy_parents(folder):
         return tuple(import_rows(rows, folder, options, str(mirror) if mirror else None))
 
 
-def _check_options(options: MiningOptions) -> None:
-    bases = [folder.name for folder in places.SANDBOXES.iterdir() if folder.is_dir()]
+def check_options(options: MiningOptions) -> None:
+    bases = places.sandbox_names()
     if options.base not in bases:
         raise BadInput(f"--base: unknown. {nearest(options.base, bases)}")
     if options.test is not None and PLACEHOLDER not in options.test:
@@ -235,7 +167,7 @@ def _check_options(options: MiningOptions) -> None:
         raise BadInput("--seconds: should be a number above 0.")
 
 
-def _destination(into: str | Path | None, repository: Path) -> Path:
+def destination(into: str | Path | None, repository: Path) -> Path:
     """The folder for the tasks. It is never inside the repository, unless the user says so."""
     if into is None:
         above = repository.parent if Path.cwd().is_relative_to(repository) else Path.cwd()
@@ -249,7 +181,7 @@ def _destination(into: str | Path | None, repository: Path) -> Path:
     return folder
 
 
-def _as_tuple(texts: str | Sequence[str]) -> tuple[str, ...]:
+def as_tuple(texts: str | Sequence[str]) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
@@ -266,7 +198,7 @@ def _find(patterns: Patterns, origin: str) -> tuple[Task | RefusedTask, ...]:
     return tasks
 
 
-def _sandbox_kind(sandbox: str) -> Literal["docker", "local"]:
+def sandbox_kind(sandbox: str) -> Literal["docker", "local"]:
     kinds: tuple[Literal["docker", "local"], ...] = ("docker", "local")
     for kind in kinds:
         if kind == sandbox.strip().lower():
@@ -274,13 +206,13 @@ def _sandbox_kind(sandbox: str) -> Literal["docker", "local"]:
     raise BadInput(f"--sandbox: unknown. {nearest(sandbox, kinds)}")
 
 
-def _at_least_one(**options: int | None) -> None:
+def at_least_one(**options: int | None) -> None:
     for name, value in options.items():
         if value is not None and value < 1:
             raise BadInput(f"--{name}: should be 1 or more.")
 
 
-def _notifier(progress: bool) -> Callable[[str], None]:
+def notifier(progress: bool) -> Callable[[str], None]:
     def notify(line: str) -> None:
         if progress:
             print(printable(line), file=sys.stderr, flush=True)

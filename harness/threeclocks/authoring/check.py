@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from threeclocks.accept.commands.hidden_tests import read_hidden_tests
 from threeclocks.accept.judge import Judge
 from threeclocks.accept.preflight import check_criteria
+from threeclocks.authoring.audit.flags import audit_task, is_audited, unstated_names_flag
 from threeclocks.authoring.leaks import leaks, read_texts
 from threeclocks.errors import BadInput
 from threeclocks.results.tasks import TaskCheck
@@ -27,7 +28,6 @@ from threeclocks.spans.clock import now_ns, seconds
 from threeclocks.spans.span import Span
 from threeclocks.spans.tracer import Tracer
 from threeclocks.spec.task import Task
-from threeclocks.text import listed
 
 SOLUTION_SECONDS = 1800
 
@@ -47,7 +47,7 @@ def end_of(output: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Judged:
+class JudgedWork:
     """One verdict, with what is needed to explain it."""
 
     accepted: bool
@@ -65,7 +65,8 @@ class _Judged:
 async def check_task(backend: Backend, task: Task, repeats: int, strict: bool = False) -> TaskCheck:
     """Checks one task. One that cannot be built or judged fails, and raises nothing.
 
-    `strict` also fails a task whose untouched verdict has a warning.
+    `strict` is for mining, which audits a task itself. It also fails a task whose untouched
+    verdict has a warning.
     """
     warnings: list[str] = []
     reason, output, ready_ns = "", "", None
@@ -89,7 +90,8 @@ async def check_task(backend: Backend, task: Task, repeats: int, strict: bool = 
                 diff = await _check_solved(judge, sandbox, repeats)
         leak_warnings = leaks(task, texts, read_hidden_tests(task.folder), diff)
         warnings += await asyncio.to_thread(list, leak_warnings)
-        warnings += _unstated_name_warnings(task)
+        if not strict:
+            warnings += await asyncio.to_thread(_audit_warnings, task)
     except CheckFailed as error:
         reason, output = str(error), error.whole_output
     except (BadInput, SandboxBroke, SandboxDied, FileError) as error:
@@ -108,12 +110,13 @@ async def check_task(backend: Backend, task: Task, repeats: int, strict: bool = 
     )
 
 
-def _unstated_name_warnings(task: Task) -> list[str]:
+def _audit_warnings(task: Task) -> list[str]:
+    """The audit's flags. After a review, only the names that task.toml still lists."""
+    if is_audited(task):
+        return [flag.sentence for flag in audit_task(task)]
     stated = set(re.findall(r"\w+", task.instruction))
-    if unstated := [name for name in task.unstated_names if name not in stated]:
-        missing = "names that neither the instruction nor the workspace has"
-        return [f"its tests use {missing}: {listed(unstated)}"]
-    return []
+    unstated = [name for name in task.unstated_names if name not in stated]
+    return [unstated_names_flag(unstated).sentence] if unstated else []
 
 
 async def _check_in_place(
@@ -129,7 +132,7 @@ async def _check_in_place(
         async with image.start() as sandbox:
             if number == 1 and sandbox.workspace != "/":
                 texts = await read_texts(sandbox)
-            if (await _judge(judge, sandbox)).accepted:
+            if (await judge_workspace(judge, sandbox)).accepted:
                 raise CheckFailed(f"it is accepted untouched{on_repeat}")
         async with image.start() as sandbox:
             solve_error = None
@@ -137,7 +140,7 @@ async def _check_in_place(
                 await solve(backend, task, sandbox)
             except CheckFailed as error:
                 solve_error = error  # Harbor asks only what the tests then say
-            judged = await _judge(judge, sandbox)
+            judged = await judge_workspace(judge, sandbox)
             if not judged.accepted:
                 why = f"the reference solution is rejected{on_repeat} ({judged.why})"
                 if solve_error:
@@ -150,7 +153,7 @@ async def _check_untouched(
     task: Task, image: Image, judge: Judge, sandbox: Sandbox, repeats: int
 ) -> list[str]:
     """Checks that the untouched workspace is rejected every time. Returns any warnings."""
-    first = await _judge(judge, sandbox)
+    first = await judge_workspace(judge, sandbox)
     if first.accepted:
         raise CheckFailed("it is accepted untouched, so its criteria demand nothing new")
     if "behaviour" in first.failed and task.accept.regression and repeats > 1:
@@ -158,7 +161,7 @@ async def _check_untouched(
         accept = task.accept.model_copy(update={"regression": None})
         judge = await Judge.prepare(replace(task, accept=accept), image)
     for number in range(2, repeats + 1):
-        again = await _judge(judge, sandbox)
+        again = await judge_workspace(judge, sandbox)
         now_passing = first.failed.keys() - again.failed.keys() - {"regression"}
         if again.accepted or now_passing:
             raise CheckFailed(
@@ -205,11 +208,11 @@ async def solve(backend: Backend, task: Task, sandbox: Sandbox) -> None:
 
 async def _check_solved(judge: Judge, sandbox: Sandbox, repeats: int) -> str:
     """Checks that the solved workspace is accepted every time. Returns the solution's diff."""
-    first = await _judge(judge, sandbox)
+    first = await judge_workspace(judge, sandbox)
     if not first.accepted:
         raise CheckFailed(f"the reference solution is rejected ({first.why})", first.output)
     for number in range(2, repeats + 1):
-        if not (again := await _judge(judge, sandbox)).accepted:
+        if not (again := await judge_workspace(judge, sandbox)).accepted:
             raise CheckFailed(
                 "its verdict does not hold: the reference solution was accepted, and then "
                 f"rejected on repeat {number} ({again.why})",
@@ -218,13 +221,14 @@ async def _check_solved(judge: Judge, sandbox: Sandbox, repeats: int) -> str:
     return first.diff
 
 
-async def _judge(judge: Judge, sandbox: Sandbox) -> _Judged:
+async def judge_workspace(judge: Judge, sandbox: Sandbox) -> JudgedWork:
+    """Judges a sandbox as it is, outside any run."""
     spans: list[Span] = []
     async with AsyncExitStack() as cleanup:
         with Tracer(spans.append).root(names.Op.VERIFY) as verify:
             verdict = await judge.verdict(sandbox, verify, cleanup)
     failed = [span.attributes for span in spans if span.attributes.get(names.PASSED) is False]
-    return _Judged(
+    return JudgedWork(
         verdict.accepted,
         {str(criterion[names.CRITERION]): str(criterion[names.DETAIL]) for criterion in failed},
         next(

@@ -11,8 +11,10 @@ from threeclocks.cli.options import (
     Format,
     FormatOption,
     Output,
+    given_options,
     in_python,
 )
+from threeclocks.errors import BadInput
 
 tasks = typer.Typer(
     help="List, write, mine, import and prove tasks.", no_args_is_help=True, rich_markup_mode=None
@@ -116,12 +118,21 @@ def mine(
         str | None,
         _option("WHEN", "Take only commits after this: 2025-01-31, '6 months ago' or a revision."),
     ] = None,
-    limit: Annotated[int | None, _option("N", "Stop at this many tasks.")] = None,
+    limit: Annotated[int | None, _option("N", "Stop at the newest N tasks.")] = None,
+    best: Annotated[
+        int | None, _option("N", "Stop at N tasks, trying substantial and varied commits first.")
+    ] = None,
     pull_requests: Annotated[
         Path | None,
         _option("FILE", "Pull requests, as JSON or JSON Lines, whose texts become instructions."),
     ] = None,
-    base: Base = "python",
+    base: Annotated[
+        str | None,
+        _option("NAME", "A bundled sandbox, or any image. Default: the project's kind's sandbox."),
+    ] = None,
+    dockerfile: Annotated[
+        Path | None, _option("PATH", "The project's own Dockerfile, in place of --base.")
+    ] = None,
     install: Annotated[
         str | None,
         _option(
@@ -144,6 +155,27 @@ def mine(
         ),
     ] = True,
     seconds: Seconds = 600,
+    writer: Annotated[
+        str | None,
+        _option("MODEL", "Have this model write each instruction: PROVIDER/MODEL, or a TOML file."),
+    ] = None,
+    solver: Annotated[
+        str | None, _option("MODEL", "Have this model try each task, and flag those that it fails.")
+    ] = None,
+    base_url: Annotated[str | None, _option("URL", "The address at which both are served.")] = None,
+    api: Annotated[
+        str | None,
+        _option("DIALECT", "The API that both speak: anthropic, openai-chat or openai-responses."),
+    ] = None,
+    api_key_env: Annotated[
+        str | None, _option("NAME", "The environment variable that holds the key for both.")
+    ] = None,
+    budget_usd: Annotated[
+        float | None, _option("USD", "The most that both may cost together. Default: 10.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Mine, and price both models, but call neither.")
+    ] = False,
     concurrency: Concurrency = None,
     sandbox: Sandbox = "docker",
     build_secret: BuildSecret = None,
@@ -152,10 +184,22 @@ def mine(
 ) -> None:
     """Turn a git repository's commits into tasks.
 
-    A project that is tested with pytest needs no options.
+    A project that is tested with pytest, Cargo, Go, node --test, Jest, Vitest or Mocha needs no
+    options.
     """
-    from threeclocks.api.tasks import mine_tasks
+    from threeclocks.api.mine import mine_tasks
     from threeclocks.report.views.tasks import mining_view
+
+    endpoint_keys = given_options(base_url=base_url, api=api, api_key_env=api_key_env)
+    if endpoint_keys and not (writer or solver):
+        raise BadInput(
+            "--base-url, --api and --api-key-env are for --writer and --solver. Give one."
+        )
+
+    def model_keys(model: str | None) -> str | dict[str, Any] | None:
+        if model is None or model.endswith(".toml"):  # a file has all of its own keys
+            return model
+        return {"model": model, **endpoint_keys}
 
     mining = mine_tasks(
         repository,
@@ -163,8 +207,14 @@ def mine(
         paths=path or (),
         since=since,
         limit=limit,
+        best=best,
         pull_requests=pull_requests,
-        base=base,
+        base="python" if base is None else base,
+        dockerfile=dockerfile,
+        writer=model_keys(writer),
+        solver=model_keys(solver),
+        budget_usd=budget_usd,
+        dry_run=dry_run,
         install=install,
         install_files=install_file or (),
         setup=setup,

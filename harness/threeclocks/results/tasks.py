@@ -1,5 +1,8 @@
 """What the `tasks` commands find. The fields are those of their JSON."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,7 +44,20 @@ class MinedCommit:
     output: str | None = None
     behaviour_tests: int | None = None
     regression_tests: int | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # the evidence for each flag, and then any others
+    flags: tuple[str, ...] = ()  # the audit's; a task with none is ready
+    flaky_tests: tuple[str, ...] = ()  # which were left out
+    instruction_by: str | None = None  # if a model wrote it
+    solved: bool | None = None  # whether the solver's work was accepted, if one has tried
+
+
+def skipped_by_reason(commits: Iterable[MinedCommit]) -> list[tuple[str, int]]:
+    """How many commits were skipped for each kind of reason, the commonest first."""
+    kinds: Counter[str] = Counter()
+    for reason in (commit.reason for commit in commits if commit.reason):
+        reason = re.sub(r"the pull request that \w+ merges", "a pull request", reason)
+        kinds[re.sub(r"(?s)^(as a task it fails: .*?) ?[(:].*", r"\1", reason)] += 1
+    return kinds.most_common()
 
 
 @dataclass(frozen=True)
@@ -55,6 +71,18 @@ class Mining:
     seconds: float
     warnings: tuple[str, ...]
     commits: tuple[MinedCommit, ...]
+    model_calls: int = 0  # of the writer and the solver
+    cost_usd: float | None = 0.0  # of those calls
+    estimated_usd: float | None = None  # before they were made
+
+
+@dataclass(frozen=True)
+class CleanedImages:
+    """The result of `clean --images`."""
+
+    images: tuple[str, ...]
+    freed_bytes: int
+    dry_run: bool
 
 
 @dataclass(frozen=True)

@@ -8,78 +8,129 @@ from threeclocks.accept.commands.hidden_tests import read_hidden_tests
 from threeclocks.accept.workspace.baseline import MAX_FILE_BYTES
 from threeclocks.authoring.check import CheckFailed, solve
 from threeclocks.authoring.mining import only
-from threeclocks.authoring.mining.candidate import Candidate
+from threeclocks.authoring.mining.candidate import JUDGING_SEED, Candidate
 from threeclocks.errors import BadInput
 from threeclocks.sandbox.protocol import Backend, FileError, Sandbox, SandboxDied
 from threeclocks.spec.task import Task
+
+_FIRST_SEED, _SECOND_SEED, _LAST_SEED = 2, 3, 4
 
 
 class ProjectBroken(CheckFailed):
     """The project could not be built or tested at all, so other commits may fail the same way."""
 
 
+class InstallFailed(ProjectBroken):
+    """Its dependencies could not be installed, as they will not be for any commit that has them."""
+
+
 @dataclass(frozen=True)
-class _TestRun:
+class RunOfTests:
+    """What one run of a test command showed."""
+
     outcomes: dict[str, str]
-    output: str
+    output: str = ""
 
     def with_outcome(self, outcome: str) -> set[str]:
         return {test_id for test_id, its_outcome in self.outcomes.items() if its_outcome == outcome}
 
 
-async def classify_tests(
-    backend: Backend, task: Task, candidate: Candidate
-) -> tuple[list[str], list[str]]:
-    """The tests that the commit makes pass, and those that pass with and without it."""
+@dataclass(frozen=True)
+class ClassifiedTests:
+    """The tests of each criterion, and those that are in neither because they do not hold."""
+
+    behaviour: list[str]
+    regression: list[str]
+    flaky: list[str]
+
+
+async def classify_tests(backend: Backend, task: Task, candidate: Candidate) -> ClassifiedTests:
+    """The tests that the commit makes pass, and those that pass with and without it, every time.
+
+    The commit's own tests go first, since they are quick and rule most commits out.
+    """
     try:
         image = await backend.prepare(task)
     except BadInput as error:
         what, _, log = str(error).removeprefix(f"{task.file}: ").partition("\n")
         what = what.removesuffix(". The end of its log:")
-        raise ProjectBroken(f"its image could not be built ({what})", log) from None
-    changed, hidden = candidate.changed_tests, read_hidden_tests(task.folder)
+        failure = InstallFailed if what.startswith("workspace.install") else ProjectBroken
+        raise failure(f"its image could not be built ({what})", log) from None
+    changed, suite = candidate.changed_tests, candidate.suite
+    hidden = read_hidden_tests(task.folder)
 
-    async def run(sandbox: Sandbox, tests: Sequence[str], when: str) -> _TestRun:
+    async def run(sandbox: Sandbox, tests: Sequence[str], seed: int) -> RunOfTests:
         await sandbox.place(sandbox.tests, hidden, ["report.xml"])
-        return await _run(sandbox, candidate.command(only.EVERYTHING, tests), task, when)
+        command = candidate.command(only.EVERYTHING, tests, seed)
+        return await _run(sandbox, command, task, "before" if sandbox is old else "after")
 
     async with image.start() as old:
-        before = await run(old, changed, "before")
-        if before.with_outcome("passed") and not before.with_outcome("failed"):
+        before = [await run(old, changed, _FIRST_SEED)]
+        if before[0].with_outcome("passed") and not before[0].with_outcome("failed"):
             raise CheckFailed("its tests pass without its change")
         async with image.start() as new:
             await solve(backend, task, new)
-            after = await run(new, changed, "after")
-            behaviour = _fixed_tests(before, after)
-            if candidate.suite != changed:
-                before = await run(old, candidate.suite, "before")
-                after = await run(new, candidate.suite, "after")
-                # A test whose id holds a time or an address is new in every run.
-                if stable := behaviour & after.with_outcome("passed"):
-                    behaviour = stable
-    always_pass = before.with_outcome("passed") & after.with_outcome("passed")
-    return sorted(behaviour), sorted(always_pass - behaviour)
+            after = [await run(new, changed, _FIRST_SEED)]
+            _require_fixed_tests(before[0], after[0])
+            before.append(await run(old, changed, _SECOND_SEED))
+            after.append(await run(new, changed, _SECOND_SEED))
+            suite_before = await run(old, suite, JUDGING_SEED)
+            suite_after = [await run(new, suite, seed) for seed in (JUDGING_SEED, _LAST_SEED)]
+    return tests_that_hold(before, after, suite_before, suite_after)
 
 
-def _fixed_tests(before: _TestRun, after: _TestRun) -> set[str]:
-    """The tests that pass only with the change. Raises CheckFailed if there are none."""
+def tests_that_hold(
+    before: Sequence[RunOfTests],
+    after: Sequence[RunOfTests],
+    suite_before: RunOfTests,
+    suite_after: Sequence[RunOfTests],
+) -> ClassifiedTests:
+    """Sorts the tests, from runs of the commit's own files and runs of the suite."""
+    flaky = _inconsistent(before) | _inconsistent(after) | _inconsistent(suite_after)
+    # A test that passes alone and fails in the suite, or the reverse, depends on the others.
+    for alone, in_suite in ((before[0], suite_before), (after[0], suite_after[0])):
+        shared = alone.outcomes.keys() & in_suite.outcomes.keys()
+        flaky |= {test for test in shared if alone.outcomes[test] != in_suite.outcomes[test]}
+    # If one id of a parametrized test changes between runs, the others held only by chance.
+    everywhere = set(after[0].outcomes).intersection(*(run.outcomes for run in suite_after))
+    changing = {_function(test) for test in flaky if test not in everywhere}
+    fixed = _fixed(before[0], after[0])
+    always_pass = suite_before.with_outcome("passed") & suite_after[0].with_outcome("passed")
+    flaky |= {test for test in fixed | always_pass if _function(test) in changing}
+    if not (behaviour := fixed - flaky):
+        raise CheckFailed("the tests that its change makes pass are flaky")
+    return ClassifiedTests(sorted(behaviour), sorted(always_pass - fixed - flaky), sorted(flaky))
+
+
+def _function(test_id: str) -> str:
+    return test_id.partition("[")[0]
+
+
+def _inconsistent(runs: Sequence[RunOfTests]) -> set[str]:
+    """The tests that pass in some of these runs and not in others, or are missing from them."""
+    passed = [run.with_outcome("passed") for run in runs]
+    return set.union(*passed) - set.intersection(*passed)
+
+
+def _fixed(before: RunOfTests, after: RunOfTests) -> set[str]:
+    # A test that was missing before was in a file that could not be loaded.
+    did_not_fail = before.with_outcome("passed") | before.with_outcome("skipped")
+    return after.with_outcome("passed") - did_not_fail
+
+
+def _require_fixed_tests(before: RunOfTests, after: RunOfTests) -> None:
     if not after.outcomes:
         raise ProjectBroken("the test command wrote no JUnit report with tests in it", after.output)
     if not after.with_outcome("passed") and after.with_outcome("failed"):
         raise ProjectBroken("none of its tests passes, even with its change", after.output)
-    # A test that was missing before was in a file that could not be loaded.
-    if (
-        fixed := after.with_outcome("passed")
-        - before.with_outcome("passed")
-        - before.with_outcome("skipped")
-    ):
-        return fixed
+    if _fixed(before, after):
+        return
     if after.with_outcome("failed"):
         raise CheckFailed("the tests that fail before its change fail after it too", after.output)
     raise CheckFailed("no test fails before its change and passes after it", after.output)
 
 
-async def _run(sandbox: Sandbox, command: str, task: Task, when: str) -> _TestRun:
+async def _run(sandbox: Sandbox, command: str, task: Task, when: str) -> RunOfTests:
     report, seconds = f"{sandbox.tests}/report.xml", task.accept.seconds
     pytest_options = (
         f"{task.workspace.env.get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(report)}"
@@ -95,4 +146,4 @@ async def _run(sandbox: Sandbox, command: str, task: Task, when: str) -> _TestRu
             outcomes = None
     except SandboxDied as error:
         raise CheckFailed(f"its tests ended the sandbox {when} its change", str(error)) from None
-    return _TestRun(outcomes or {}, result.output)
+    return RunOfTests(outcomes or {}, result.output)

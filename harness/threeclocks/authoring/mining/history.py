@@ -145,13 +145,3 @@ class History:
 
     def read(self, commit: str, path: str) -> bytes:
         return self._git("cat_file", "blob", f"{commit}:{path}")
-
-    def words_in(self, commit: str, words: Sequence[str], suffixes: Sequence[str]) -> set[str]:
-        """Those of `words` that appear in a file with one of the `suffixes`."""
-        arguments = ["-ohwIF", "--no-color", "--no-line-number", "--no-column"]
-        arguments += [part for word in words for part in ("-e", word)]
-        with self._repo.git.custom_environment(GIT_LITERAL_PATHSPECS="0"):
-            matches = self._git_or_empty(
-                "grep", *arguments, commit, "--", *(f"*{suffix}" for suffix in suffixes)
-            )
-        return set(matches.decode(errors="replace").split())

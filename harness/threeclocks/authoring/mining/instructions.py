@@ -1,30 +1,18 @@
-"""A mined task's instruction, from a commit or a pull request, and the names that it leaves out."""
+"""A mined task's instruction, from a commit or a pull request."""
 
 import json
-import keyword
-import posixpath
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from threeclocks.authoring.mining.history import Commit, History
+from threeclocks.authoring.audit.flags import CLOSING
+from threeclocks.authoring.mining.history import Commit
 from threeclocks.errors import BadInput
 from threeclocks.spec.files import read_text, refuse_deep_nesting, too_deep
 from threeclocks.text import well_formed
 
-_CLOSING = (
-    "Make this change in the repository that is your workspace. Tests that you cannot see will "
-    "check it, and what works today must keep working."
-)
 _TRAILER = re.compile(r"^([\w-]+-by|change-id|cc): .*\n?", re.IGNORECASE | re.MULTILINE)
 _NUMBER = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)$")
-_WORD = re.compile(r"\b[A-Za-z_]\w{2,}")
-_PROSE = re.compile(r'""".*?"""|(?:^|\s)(?:#|//) [^\n]*', re.DOTALL)
-_OWN_NAME = re.compile(
-    r"(?:^\s*|\b(?:const|let|var) )(\w+) :?= |\b(?:def|class|for|as) (\w+)", re.M
-)
-_MAX_NAMES = 500
 
 
 class PullRequests:
@@ -86,30 +74,4 @@ def instruction(text: str) -> str | None:
     text = re.sub(r"<!--.*?-->", "", well_formed(text).replace("\r\n", "\n"), flags=re.DOTALL)
     subject, _, body = text.strip().partition("\n")
     text = f"{subject}\n{_TRAILER.sub('', body)}".strip()
-    return f"{text}\n\n{_CLOSING}\n" if text else None
-
-
-def unstated_names(
-    history: History,
-    commit: Commit,
-    source: Sequence[str],
-    tests: Sequence[str],
-    instruction_text: str,
-) -> list[str]:
-    """Names that a commit adds to both source and tests, and that an agent could not know."""
-    in_tests = _added(history.patch(commit, tests))
-    defined_in_tests = {name for pair in _OWN_NAME.findall(in_tests) for name in pair}
-    attributes = set(re.findall(r"\.(\w{3,})", in_tests))
-    used = (set(_WORD.findall(in_tests)) - defined_in_tests) | attributes
-    in_source = _WORD.findall(f"{_added(history.patch(commit, source))} {' '.join(source)}")
-    known = _WORD.findall(f"{instruction_text} {' '.join(history.paths(commit.parents[0]))}")
-    names = sorted(used.intersection(in_source) - {*known, *keyword.kwlist})[:_MAX_NAMES]
-    suffixes = sorted({posixpath.splitext(path)[1] for path in (*source, *tests)})
-    existing = history.words_in(commit.parents[0], names, suffixes) if names else set()
-    return [name for name in names if name not in existing]
-
-
-def _added(patch: bytes) -> str:
-    """The code that a patch adds, without its comments and docstrings."""
-    lines = re.findall(r"^\+(?!\+\+ )(.*)$", patch.decode(errors="replace"), re.MULTILINE)
-    return _PROSE.sub("", "\n".join(lines))
+    return f"{text}\n\n{CLOSING}\n" if text else None

@@ -1,25 +1,35 @@
 """Goes through a history commit by commit, and keeps each one that makes a sound task."""
 
 import asyncio
-import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from threeclocks.authoring.check import CheckFailed, check_task
-from threeclocks.authoring.draft import drafting
-from threeclocks.authoring.mining.candidate import Candidate, folder_name, list_file, read_candidate
-from threeclocks.authoring.mining.classify import ProjectBroken, classify_tests
+from threeclocks.authoring.check import CheckFailed
+from threeclocks.authoring.mining.candidate import Candidate, read_candidate
+from threeclocks.authoring.mining.classify import ProjectBroken
 from threeclocks.authoring.mining.history import Commit, History
 from threeclocks.authoring.mining.instructions import PullRequests
-from threeclocks.authoring.mining.project import MiningOptions
+from threeclocks.authoring.mining.options import MiningOptions
+from threeclocks.authoring.mining.ranking import best_first
+from threeclocks.authoring.mining.task_maker import TaskMaker
 from threeclocks.errors import BadInput
-from threeclocks.results.tasks import MinedCommit
-from threeclocks.sandbox.protocol import Backend, FileError, SandboxBroke, SandboxDied
-from threeclocks.spec.task import load_task
+from threeclocks.results.tasks import MinedCommit, skipped_by_reason
+from threeclocks.sandbox.protocol import Backend
+from threeclocks.text import count
 
 _MAX_BROKEN_IN_A_ROW = 6
+_RANKED_PER_TASK, _FEWEST_RANKED = 4, 40
 _UNSHALLOW = "It is a shallow clone: run 'git fetch --unshallow' in it for the older commits."
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """How many tasks to stop at, and whether they are to be the best or the newest."""
+
+    tasks: int | None
+    best: bool = False
+    has_writer: bool = False
 
 
 class Miner:
@@ -34,14 +44,14 @@ class Miner:
         into: Path,
         notify: Callable[[str], None],
     ) -> None:
-        self._history, self._backend, self._options = history, backend, options
+        self._history, self._options = history, options
         self._pull_requests, self._into, self._notify = pull_requests, into, notify
+        self._maker = TaskMaker(history, backend, into, notify)
         self._merged_by: dict[str, str] = {}  # a commit's id: that of its pull request's merge
+        self._results: dict[str, MinedCommit | None] = {}  # newest first; None until it is tried
         self._kept = self._broken_in_a_row = 0
         self._last_broken: MinedCommit | None = None
-        # A relative path lets tasks that are inside the repository be committed with it.
-        inside = into.is_relative_to(history.top)
-        self._source = os.path.relpath(history.top, into / "task") if inside else str(history.top)
+        self.mined_instructions: dict[str, str] = {}  # by commit, before anyone's edits
 
     @property
     def warnings(self) -> list[str]:
@@ -56,54 +66,96 @@ class Miner:
         return warnings
 
     async def mine(
-        self, commits: Iterable[Commit], limit: int | None, concurrency: int
+        self, commits: Iterable[Commit], wanted: Wanted, concurrency: int
     ) -> list[MinedCommit]:
-        """What became of each commit, up to the newest `limit` tasks, whatever the concurrency."""
-        started: list[asyncio.Task[MinedCommit]] = []
-        running: set[asyncio.Task[MinedCommit]] = set()
+        """What became of each commit that was seen. The tasks do not depend on the concurrency."""
+        running: set[asyncio.Task[None]] = set()
 
         def may_start_another() -> bool:
             if self._broken_in_a_row >= _MAX_BROKEN_IN_A_ROW or len(running) >= concurrency:
                 return False
-            return limit is None or self._kept + len(running) < limit
+            return wanted.tasks is None or self._kept + len(running) < wanted.tasks
 
+        candidates = self._ranked(commits, wanted) if wanted.best else self._candidates(commits)
         try:
             async with asyncio.TaskGroup() as group:
-                for commit in commits:
+                async for candidate in candidates:
+                    running.add(group.create_task(self._try(candidate)))
                     while running and not may_start_another():
                         _, running = await asyncio.wait(running, return_when="FIRST_COMPLETED")
                     if not may_start_another():
                         break
-                    started.append(group.create_task(self._consider(commit)))
-                    running.add(started[-1])
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-        results = [task.result() for task in started]
+        results = [self._without_flaky_tests(result) for result in self._results.values() if result]
         if not self._kept:
             raise BadInput(self._why_nothing(results))
         return results
 
-    async def _consider(self, commit: Commit) -> MinedCommit:
-        try:
-            text = self._text(commit)
-            if existing := next(self._into.glob(f"{commit.id[:8]}*/task.toml"), None):
-                result = MinedCommit(commit.id, commit.subject, "exists", str(existing.parent))
-            else:
+    async def _candidates(self, commits: Iterable[Commit]) -> AsyncIterator[Candidate]:
+        """The commits that their files do not rule out, newest first."""
+        for commit in commits:
+            try:
+                text = self._text(commit)
                 candidate = await asyncio.to_thread(
                     read_candidate, self._history, commit, text, self._options
                 )
-                result = await self._make_task(candidate)
+            except CheckFailed as error:
+                self._results[commit.id] = _skipped(commit, error)
+                continue
+            self._results[commit.id] = None
+            self.mined_instructions[commit.id] = candidate.instruction
+            yield candidate
+
+    async def _ranked(self, commits: Iterable[Commit], wanted: Wanted) -> AsyncIterator[Candidate]:
+        """The newest candidates with the best first, and then older ones in the same way."""
+        size = max(_RANKED_PER_TASK * (wanted.tasks or 0), _FEWEST_RANKED)
+        newest_first = self._candidates(commits)
+        while True:
+            batch = []
+            async for candidate in newest_first:
+                batch.append(candidate)
+                if len(batch) == size:
+                    break
+            if not batch:
+                return
+            self._notify(f"ranking {count(len(batch), 'commit')} that change tests and source")
+            for candidate in batch:
+                commit = candidate.commit
+                self._results[commit.id] = _skipped(commit, CheckFailed("others ranked higher"))
+            for candidate in await asyncio.to_thread(
+                best_first, batch, has_writer=wanted.has_writer
+            ):
+                yield candidate
+
+    async def _try(self, candidate: Candidate) -> None:
+        commit = candidate.commit
+        try:
+            if existing := next(self._into.glob(f"{commit.id[:8]}*/task.toml"), None):
+                result = MinedCommit(commit.id, commit.subject, "exists", str(existing.parent))
+            else:
+                result = await self._maker.make(candidate)
                 self._broken_in_a_row = 0
             self._kept += 1
         except CheckFailed as error:
-            result = MinedCommit(
-                commit.id, commit.subject, "skipped", None, str(error), error.output
-            )
+            self._maker.show_once(candidate, error)
+            result = _skipped(commit, error)
             if isinstance(error, ProjectBroken):
                 self._broken_in_a_row += 1
                 self._last_broken = result
-        self._notify(f"{commit.id[:8]} {result.outcome}: {result.reason or result.folder}")
-        return result
+        self._results[commit.id] = result
+        what = result.reason or f"{Path(result.folder or '').name} ({count(self._kept, 'task')})"
+        self._notify(f"{commit.id[:8]} {result.outcome}: {what}")
+
+    def _without_flaky_tests(self, result: MinedCommit) -> MinedCommit:
+        if result.outcome != "kept" or not (result.folder and result.regression_tests):
+            return result
+        dropped = self._maker.drop_flaky_regression_tests(Path(result.folder))
+        return replace(
+            result,
+            regression_tests=result.regression_tests - len(dropped),
+            flaky_tests=(*result.flaky_tests, *dropped),
+        )
 
     def _text(self, commit: Commit) -> str:
         """The text of a commit's instruction: its pull request's, or else its message."""
@@ -119,48 +171,17 @@ class Miner:
             self._merged_by.update(dict.fromkeys(self._history.brought_by(commit), commit.id))
         return text or commit.message
 
-    async def _make_task(self, candidate: Candidate) -> MinedCommit:
-        """Writes a candidate's task, and keeps it if it passes. Raises CheckFailed."""
-        commit, name = candidate.commit, folder_name(candidate.commit)
-        with drafting(self._into / name) as draft:
-            # The image is built from the task, before its criteria are known.
-            provisional = candidate.task_file(self._source, self._options, {"behaviour": "false"})
-            draft.write([*candidate.files, provisional])
-            try:
-                task = load_task(draft.folder, name)
-                behaviour, regression = await classify_tests(self._backend, task, candidate)
-                named = candidate.project.narrowed(candidate.changed_tests, behaviour)
-                accept = {"behaviour": candidate.command("behaviour", named)}
-                if regression:
-                    accept["regression"] = candidate.command("regression", candidate.suite)
-                lists = [list_file("behaviour", behaviour), list_file("regression", regression)]
-                draft.write([*lists, candidate.task_file(self._source, self._options, accept)])
-                task = load_task(draft.folder, name)
-            except (SandboxBroke, SandboxDied, FileError) as error:
-                raise ProjectBroken("its sandbox failed", str(error)) from None
-            # Each test has now run once, so one more round shows whether the verdicts hold.
-            check = await check_task(self._backend, task, repeats=1, strict=True)
-            if not check.passed:
-                raise CheckFailed(f"as a task it fails: {check.reason}", check.output or "")
-            draft.keep()
-        return MinedCommit(
-            commit.id,
-            commit.subject,
-            "kept",
-            folder=str(draft.target),
-            behaviour_tests=len(behaviour),
-            regression_tests=len(regression),
-            warnings=check.warnings,
-        )
-
     def _why_nothing(self, results: Sequence[MinedCommit]) -> str:
         if not results:
             return f"{self._history.top}: has no commit within --since and --path. Widen them."
-        reasons = Counter(result.reason for result in results).most_common(8)
         lines = [f"{self._history.top}: no commit makes a task. Those seen were skipped as:"]
-        lines += [f"{number:>6,}  {reason}" for reason, number in reasons]
+        lines += [f"{number:>6,}  {reason}" for reason, number in skipped_by_reason(results)[:8]]
         if broken := self._last_broken:
             lines.append(f"The end of the output for {broken.commit[:8]}:")
             lines += [f"  {line.strip()}" for line in (broken.output or "(empty)").splitlines()]
         hint = "A task needs a commit whose tests fail before its change and pass after it."
         return "\n".join([*lines, *(self.warnings or [hint])])
+
+
+def _skipped(commit: Commit, error: CheckFailed) -> MinedCommit:
+    return MinedCommit(commit.id, commit.subject, "skipped", None, str(error), error.output)

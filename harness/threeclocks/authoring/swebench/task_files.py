@@ -5,17 +5,18 @@ import re
 import shlex
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import asdict, replace
 from pathlib import Path
 
 from threeclocks.accept.workspace.protection import PROTECTED
 from threeclocks.authoring.draft import drafting
 from threeclocks.authoring.mining import only
-from threeclocks.authoring.mining.candidate import list_file, toml_value
+from threeclocks.authoring.mining.candidate import SOLVE, list_file, tree_of
 from threeclocks.authoring.mining.history import History
-from threeclocks.authoring.mining.project import PLACEHOLDER, MiningOptions, Project
+from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
+from threeclocks.authoring.mining.projects.python import PYTEST, PythonProject
 from threeclocks.authoring.swebench import listed
 from threeclocks.authoring.swebench.rows import Row, paths_in
+from threeclocks.authoring.task_toml import toml_table
 from threeclocks.errors import BadInput
 from threeclocks.results.tasks import ImportedTask
 from threeclocks.sandbox.protocol import File
@@ -23,7 +24,7 @@ from threeclocks.spec.task import load_task
 
 _DEFAULT_MIRROR = "https://github.com"
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
-_PYTEST = f"python3 -m pytest -q --maxfail=0 --continue-on-collection-errors {PLACEHOLDER}"
+_PYTEST = f"{PYTEST} {PLACEHOLDER}"
 # These two test with runners of their own, and their rows name tests as those do.
 _DJANGO = f"python3 tests/runtests.py -v 2 --settings=test_sqlite --parallel 1 {PLACEHOLDER}"
 _SYMPY = f"python3 bin/test -C --verbose {PLACEHOLDER}"
@@ -34,7 +35,6 @@ _PREBUILT_ENV = {
     "CONDA_PREFIX": f"{_CONDA}/envs/testbed",
     "LANG": "C.UTF-8",
 }
-_SOLVE = b'set -eu\ngit apply --whitespace=nowarn "$(dirname "$0")/change.patch"\n'
 _NOTE = """\
 # Imported from a SWE-bench row. listed.py applies tests/test.patch, runs the command, and counts
 # only the row's tests: FAIL_TO_PASS (behaviour) and PASS_TO_PASS (regression).
@@ -93,14 +93,14 @@ def _files(row: Row, where: str, options: MiningOptions, mirror: str | None) -> 
         "seconds": options.seconds,
     }
     texts = {
-        "task.toml": _NOTE + "".join(_table(name, keys) for name, keys in tables.items()),
+        "task.toml": _NOTE + "".join(toml_table(name, keys) for name, keys in tables.items()),
         "instruction.md": row.problem_statement.strip() + "\n",
         "tests/test.patch": row.test_patch,
     }
     files = [File(path, "file", text.encode(errors="replace")) for path, text in texts.items()]
     if row.patch:
         files.append(File("solution/change.patch", "file", row.patch.encode(errors="replace")))
-        files.append(File("solution/solve.sh", "file", _SOLVE))
+        files.append(File("solution/solve.sh", "file", SOLVE))
     return [
         *files,
         File("tests/listed.py", "file", Path(listed.__file__).read_bytes()),
@@ -108,11 +108,6 @@ def _files(row: Row, where: str, options: MiningOptions, mirror: str | None) -> 
         list_file("touched", paths_in(row.test_patch)),
         *(list_file(name, ids) for name, ids in lists.items()),
     ]
-
-
-def _table(name: str, keys: Keys) -> str:
-    lines = (f"{key} = {toml_value(value)}\n" for key, value in keys.items() if value)
-    return f"\n[{name}]\n" + "".join(lines)
 
 
 def _command(row: Row, where: str, given: str | None) -> str:
@@ -159,14 +154,14 @@ def _from_source(row: Row, where: str, options: MiningOptions, mirror: str) -> K
         return {"git": f"{mirror.rstrip('/')}/{row.repo}", **keys, **given}
     with closing(History(_clone_of(row, where, mirror))) as history:
         try:
-            # How the project is tested says nothing of how it is built.
-            build = Project(history, row.base_commit, replace(options, test=None)).build()
+            # A row's own set-up does not read a lock file, so the last build is the one like it.
+            build = PythonProject(tree_of(history, row.base_commit), "", options).builds()[-1]
         except BadInput:
             raise BadInput(
                 f"{where}: base_commit: {history.top} does not have it. Fetch it; in a shallow "
                 "clone, run 'git fetch --unshallow'."
             ) from None
-        return {"git": str(history.top), **keys, **asdict(build)}
+        return {"git": str(history.top), **keys, **build.keys}
 
 
 def _clone_of(row: Row, where: str, mirror: str) -> Path:

@@ -20,7 +20,15 @@ from threeclocks.report.document import (
     Warnings,
 )
 from threeclocks.report.views.common import csv_of_records
-from threeclocks.results.tasks import ImportedTask, ListedTask, MinedCommit, Mining, TaskCheck
+from threeclocks.results.tasks import (
+    CleanedImages,
+    ImportedTask,
+    ListedTask,
+    MinedCommit,
+    Mining,
+    TaskCheck,
+    skipped_by_reason,
+)
 from threeclocks.text import count
 
 
@@ -72,23 +80,79 @@ def mining_view(mining: Mining) -> Document:
         Column("subject", lambda commit: commit.subject, is_text=True),
         Column("outcome", lambda commit: commit.outcome, is_text=True),
         Column("task, or why not", _task_or_reason, is_text=True),
+        Column("notes", lambda commit: "; ".join(commit.warnings), is_text=True),
     ]
-    about_commits = [
-        f"{commit.commit[:8]}: {warning}"
-        for commit in mining.commits
-        for warning in commit.warnings
-    ]
-    below: list[Block] = [
-        Warnings([*about_commits, *mining.warnings]),
-        BlankLine(),
+    tasks = [commit for commit in mining.commits if commit.folder]
+    ready = [task for task in tasks if not task.flags]
+    flagged = [task for task in tasks if task.flags]
+    blocks: list[Block] = [
         Paragraph(
             f"{count(mining.kept, 'task')} from {count(mining.seen, 'commit')}, in "
-            f"{mining.seconds / 60:.1f} minutes. Review each instruction.md, then:"
+            f"{mining.seconds / 60:.1f} minutes: {len(ready):,} ready, "
+            f"{len(flagged):,} to look at.",
+            bold=True,
         ),
-        _check_command(Path(mining.folder)),
+        *map(Paragraph, _mining_notes(mining)),
+        *_task_list("Ready", ready),
+        *_task_list("Needs a look", flagged),
     ]
-    document = _document(Table(columns, mining.commits), below)
-    return replace(document, json_value=lambda: _all_fields(mining))
+    if skipped := skipped_by_reason(mining.commits):
+        blocks += [BlankLine(), Paragraph("Skipped", bold=True)]
+        blocks += [Paragraph(why, label=[Phrase(f"{number:>7,}  ")]) for why, number in skipped]
+    advice = "Mend or delete those that need a look, then:" if flagged else "Prove them again:"
+    blocks += [Warnings(mining.warnings), BlankLine(), Paragraph(advice)]
+    table = Table(columns, mining.commits)
+    document = _document(table, below=[])
+    return replace(
+        document,
+        blocks=[*blocks, _check_command(Path(mining.folder))],
+        json_value=lambda: _all_fields(mining),
+    )
+
+
+def _mining_notes(mining: Mining) -> list[str]:
+    notes = []
+    if flaky := {test for commit in mining.commits for test in commit.flaky_tests}:
+        notes.append(f"Left out {count(len(flaky), 'test')} whose id or outcome did not hold.")
+    if mining.model_calls:
+        cost = "an unknown amount" if mining.cost_usd is None else f"${mining.cost_usd:,.2f}"
+        notes.append(f"{count(mining.model_calls, 'call')} to models cost {cost}.")
+    elif mining.estimated_usd:
+        notes.append(
+            f"No model was called. They would cost an estimated ${mining.estimated_usd:,.2f}."
+        )
+    return notes
+
+
+def _task_list(title: str, tasks: Sequence[MinedCommit]) -> list[Block]:
+    if not tasks:
+        return []
+    blocks: list[Block] = [BlankLine(), Paragraph(title, bold=True)]
+    for task in tasks:
+        marks = []
+        if task.instruction_by:
+            marks.append("model-written instruction")
+        if task.solved:
+            marks.append("solved by a model")
+        note = f"  ({', '.join(marks)})" if marks else ""
+        blocks.append(Paragraph(Path(task.folder or "").name + note, label=[Phrase("  ")]))
+        blocks += [Paragraph(warning, label=[Phrase("    - ")]) for warning in task.warnings]
+    return blocks
+
+
+def cleaned_images_view(containers: Sequence[str], cleaned: CleanedImages) -> Document:
+    images, size = count(len(cleaned.images), "image"), f"{cleaned.freed_bytes / 1e6:,.0f} MB"
+    if cleaned.dry_run:
+        lines = [f"Would remove {images} that nothing uses, and free {size}."]
+    else:
+        removed = f"{count(len(containers), 'container')} and {images}"
+        lines = [f"Removed {removed} that nothing uses, which freed {size}."]
+    if cleaned.dry_run and cleaned.images:
+        lines.append("  threeclocks clean --images")
+    return Document(
+        [Line(line) for line in lines],
+        json_value=lambda: {"removed": containers, **_all_fields(cleaned)},
+    )
 
 
 def imported_tasks_view(tasks: Sequence[ImportedTask]) -> Document:

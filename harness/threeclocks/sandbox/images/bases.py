@@ -28,6 +28,11 @@ from threeclocks.spec.task import Task
 OFFLINE = {"NetworkMode": "none", "SecurityOpt": ["no-new-privileges"]}
 
 
+def bundled_tag(name: str) -> str:
+    """The tag of a bundled sandbox's image."""
+    return f"threeclocks-{name}:{fingerprint(BASE, files=read_folder(places.SANDBOXES / name))}"
+
+
 class _NotPulled(BadInput):
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(message)
@@ -69,15 +74,14 @@ class Bases:
     async def bundled(self, name: str) -> Inspected:
         """The image of one of the bundled sandboxes."""
         folder = places.SANDBOXES / name
-        files = read_folder(folder)
 
         async def make(tag: str) -> None:
             await self.ensure(BASE, lambda _: make_base(self._engine, self._notify))
             self._notify(f"making the {name} sandbox's image (about a minute, once)")
-            context = Context(str(folder / "Dockerfile"), "Dockerfile", files)
+            context = Context(str(folder / "Dockerfile"), "Dockerfile", read_folder(folder))
             await self._build(tag, context, {"BASE": BASE})
 
-        return await self.ensure(f"threeclocks-{name}:{fingerprint(BASE, files=files)}", make)
+        return await self.ensure(bundled_tag(name), make)
 
     async def own_image(self, recipe: recipes.Recipe, *, make: bool) -> Inspected | None:
         """The task's own image. As in Harbor, a named image is preferred to a Dockerfile.

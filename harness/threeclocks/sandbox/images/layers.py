@@ -22,6 +22,7 @@ from threeclocks.sandbox.folder import fingerprint
 from threeclocks.sandbox.images import recipe as recipes
 from threeclocks.sandbox.images.bases import OFFLINE, Bases
 from threeclocks.sandbox.images.build_env import IN_MEMORY, read_build_env
+from threeclocks.sandbox.images.unused import record_use
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.sandbox.protocol import Sandbox, SandboxBroke, SandboxDied
 from threeclocks.sandbox.waiting import in_thread
@@ -69,9 +70,9 @@ class Images:
     async def for_task(self, recipe: recipes.Recipe) -> Inspected:
         """The task's image, built if it is missing."""
         own = await self._bases.own_image(recipe, make=True) if recipe.task.has_own_image else None
-        return await self._bases.ensure(
-            task_tag(recipe, own), lambda tag: self._make(tag, recipe, own)
-        )
+        tag = task_tag(recipe, own)
+        await in_thread(lambda: record_use(recipe, tag))
+        return await self._bases.ensure(tag, lambda tag: self._make(tag, recipe, own))
 
     async def _make(self, tag: str, recipe: recipes.Recipe, own: Inspected | None) -> None:
         task = recipe.task

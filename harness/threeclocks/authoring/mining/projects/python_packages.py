@@ -9,9 +9,15 @@ import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from threeclocks.authoring.mining.projects.base import Build, Tree, in_folder, is_under
+from threeclocks.authoring.mining.projects.python_locks import LockFile, package_name
+
 _PIP = "python3 -m pip install -q"
+# Sources have no tags here, and some builders want them for a version.
+_EDITABLE = f"SETUPTOOLS_SCM_PRETEND_VERSION=9999 {_PIP} --no-deps -e"
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPERS = ("dev", "develop", "development")
 _LIST_NAMES = (
@@ -30,48 +36,37 @@ _LOCAL = re.compile(r"^\s*(-e|--editable|\.|file:)", re.MULTILINE)
 _INCLUDE = re.compile(r"^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Build:
-    """The keys of `[workspace]` that make a project ready for its tests."""
-
-    install: str | None = None
-    install_files: tuple[str, ...] = ()
-    setup: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-
-
 @dataclass
 class _Declared:
     """A project's name and requirements, from all of its packaging files."""
 
     name: str = ""
+    is_package: bool = True  # an application may have a name, and yet cannot be installed
     build: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     extras: dict[str, list[str]] = field(default_factory=dict)
 
 
-def in_folder(root: str, command: str) -> str:
-    return f"cd {shlex.quote(root)} && {command}" if root else command
+def detect(
+    root: str, tree: Tree, lock: LockFile | None = None, *, needs_pytest: bool = False
+) -> Build:
+    """How to install the project at `root`, at the versions in `lock` if there is one.
 
-
-def detect(root: str, paths: Collection[str], read: Callable[[str], bytes]) -> Build:
-    """How to install the project at `root`.
-
-    The requirements are written out in the command, so that a commit which only changes the
-    project's version number needs no new image.
+    The requirements and their versions are written out in the command. So a commit that changes
+    only the project's version number, or that of a linter, needs no new image.
     """
-
-    def text(name: str) -> str:
-        path = posixpath.normpath(posixpath.join(root, name))
-        return read(path).decode("utf-8-sig", errors="replace") if path in paths else ""
-
+    text = partial(tree.text, root)
     declared = _Declared()
-    _read_pyproject(text("pyproject.toml"), declared)
+    _read_pyproject(text("pyproject.toml"), declared, bool(text("uv.lock")))
     _read_setup_cfg(text("setup.cfg"), declared)
     _read_setup_py(text("setup.py"), declared)
     extras, lists = _extras_and_lists(_FOR_TESTS, declared, text)
     if not extras and not lists:
         extras, lists = _extras_and_lists(_FOR_DEVELOPERS, declared, text)
+        if lock and not extras:  # the members of a workspace share the tools of its top
+            top = _Declared()
+            _read_pyproject(tree.text(posixpath.dirname(lock.path), "pyproject.toml"), top)
+            extras, _ = _extras_and_lists((*_FOR_TESTS, *_FOR_DEVELOPERS), top, text)
         extras = [
             need
             for need in _expand_own_extras(extras, declared, ())
@@ -84,20 +79,37 @@ def detect(root: str, paths: Collection[str], read: Callable[[str], bytes]) -> B
     late = [name for name in lists if any(_LOCAL.search(text(file)) for file in included[name])]
     early = [name for name in lists if name not in late]
     wanted, setup = set(_expand_own_extras([*declared.needs, *extras], declared, ())), []
-    if declared.name or text("setup.py"):
+    if needs_pytest:
+        wanted.add("pytest")
+    constraints = []
+    if lock:
+        locked = lock.needed_by(wanted)
+        constraints = [line for name in locked for line in lock.constraints(name)]
+        # The repository's other packages are installed from it, and never from an index.
+        folders = {name: folder for name in locked if (folder := lock.folder(name))}
+        wanted = {need for need in wanted if package_name(need) not in folders}
+        from_git = {package_name(line) for line in constraints if " @ " in line}
+        wanted = {package_name(need) if package_name(need) in from_git else need for need in wanted}
+        if folders:
+            wanted.update(name for name in locked if name not in folders)
+        others = {posixpath.relpath(folder, root or ".") for folder in folders.values()} - {"."}
+        setup += [f"{_EDITABLE} {shlex.quote(folder)}" for folder in sorted(others)]
+    is_package = bool(declared.name and declared.is_package) or bool(text("setup.py"))
+    if is_package:
         wanted |= {*(declared.build or ["setuptools"]), "wheel", "editables"}
-        # Sources have no tags here, and some builders want them for a version.
-        editable = f"SETUPTOOLS_SCM_PRETEND_VERSION=9999 {_PIP} --no-deps -e ."
-        setup = [f"{{ {editable} --no-build-isolation || {editable}; }}"]
+        setup.append(f"{{ {_EDITABLE} . --no-build-isolation || {_EDITABLE} .; }}")
     setup += [f"{_PIP} -r {shlex.quote(name)}" for name in late]
     arguments = [*sorted(wanted), *(part for name in early for part in ("-r", name))]
     files = {
         posixpath.normpath(posixpath.join(root, file)) for name in early for file in included[name]
     }
     install = f"{_PIP} --upgrade {shlex.join(arguments)}"
-    has_src = any(path.startswith(posixpath.join(root, "src/")) for path in paths)
-    env = {"PYTHONPATH": "src"} if has_src and not setup else {}
-    if any(_normalized(need).startswith("pytest-benchmark") for need in wanted):
+    if constraints:
+        pip = f"{_PIP} --constraint /dev/stdin --upgrade {shlex.join(arguments)}"
+        install = f"printf '%s\\n' {shlex.join(constraints)} | {pip}"
+    has_src = any(is_under(path, posixpath.join(root, "src")) for path in tree.paths)
+    env = {"PYTHONPATH": "src"} if has_src and not (is_package or late) else {}
+    if any(package_name(need).startswith("pytest-benchmark") for need in wanted):
         env["PYTEST_ADDOPTS"] = "--benchmark-disable"  # each benchmark then runs once, as a test
     return Build(
         install=in_folder(root if early else "", install) if arguments else None,
@@ -132,15 +144,11 @@ def _expand_own_extras(
     for need in needs:
         if not (parts := re.match(r"\s*(\w[\w.-]*)\s*(?:\[(.*?)\])?", need)):
             continue
-        if _normalized(parts[1]) != _normalized(declared.name):
+        if package_name(parts[1]) != package_name(declared.name):
             yield need.strip()
             continue
         for extra in {name.strip() for name in (parts[2] or "").split(",")}.difference(above):
             yield from _expand_own_extras(declared.extras.get(extra, []), declared, (*above, extra))
-
-
-def _normalized(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _requirement_lines(value: Any) -> list[str]:
@@ -156,13 +164,18 @@ def _add_extras(declared: _Declared, table: Any) -> None:
             declared.extras.setdefault(name, []).extend(_requirement_lines(needs))
 
 
-def _read_pyproject(text: str, declared: _Declared) -> None:
+def _read_pyproject(text: str, declared: _Declared, has_uv_lock: bool = False) -> None:
     # A file that cannot be understood is left for pip to complain of, in the build's log.
     with suppress(ValueError, AttributeError, TypeError, RecursionError):
         document = tomllib.loads(text)
         project, poetry = document.get("project", {}), document.get("tool", {}).get("poetry", {})
         declared.name = str(project.get("name") or poetry.get("name") or "")
         declared.build += _requirement_lines(document.get("build-system", {}).get("requires"))
+        uv = document.get("tool", {}).get("uv", {})
+        is_uv_application = "build-system" not in document and (has_uv_lock or bool(uv))
+        declared.is_package = poetry.get("package-mode", uv.get("package", not is_uv_application))
+        _add_extras(declared, {"dev": uv.get("dev-dependencies")})
+        _add_extras(declared, document.get("tool", {}).get("pdm", {}).get("dev-dependencies"))
         declared.needs += _requirement_lines(project.get("dependencies")) + _poetry_requirements(
             poetry.get("dependencies")
         )
@@ -182,15 +195,19 @@ def _poetry_requirements(table: Mapping[str, Any] | None) -> list[str]:
     needs = []
     for name, spec in (table or {}).items():
         spec = spec if isinstance(spec, dict) else {"version": spec}
-        if name == "python" or spec.get("optional") or "version" not in spec:
+        if name == "python" or spec.get("optional") or "path" in spec:
             continue
-        version = str(spec["version"])
+        version = str(spec.get("version", ""))
         if caret := re.fullmatch(r"\^((?:0\.)*\d+)(.*)", version):
             version = f">={caret[1]}{caret[2]},=={caret[1]}.*"
         elif tilde := re.fullmatch(r"~(\d+(?:\.\d+)?)(.*)", version):
             version = f">={tilde[1]}{tilde[2]},=={tilde[1]}.*"
         elif not version.startswith(tuple("<>=!~")):
             version = f"=={version}" if version[:1].isdigit() else ""
+        if "git" in spec:
+            version = f" @ git+{spec['git']}"
+            if revision := spec.get("rev") or spec.get("tag") or spec.get("branch"):
+                version += f"@{revision}"
         extras = f"[{','.join(spec['extras'])}]" if spec.get("extras") else ""
         needs.append(f"{name}{extras}{version}")
     return needs

@@ -1,0 +1,60 @@
+"""What the writer and the solver are expected to cost, and the budget that they share."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from threeclocks.models.endpoint import Call, Endpoint
+from threeclocks.models.prices import cost_usd
+from threeclocks.models.reply import Reply, Usage
+from threeclocks.spec.experiment import Limits
+from threeclocks.spec.model import Model
+
+DEFAULT_BUDGET_USD = 10.0
+CHARS_PER_TOKEN = 3.5
+
+
+class BudgetSpent(Exception):
+    """The next call would take the cost past the budget."""
+
+
+def estimate_usd(model: Model, input_tokens: float, output_tokens: int) -> float | None:
+    """The cost of one call with nothing cached. None if the model's price is unknown."""
+    return cost_usd(model, Reply(usage=Usage(round(input_tokens), output_tokens)))
+
+
+class Spending:
+    """The `CallHooks` of calls that are made one at a time, against one budget."""
+
+    def __init__(self, budget_usd: float) -> None:
+        self.budget_usd = budget_usd
+        self.retries = Limits().retries
+        self.calls = 0
+        self._charged_usd = 0.0  # with an estimate for each call whose cost is unknown
+        self._has_unknown_cost = False
+        self._next_call_usd = 0.0
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self._has_unknown_cost else self._charged_usd
+
+    def expect(self, first_call_usd: float | None) -> None:
+        """Sets what the first call of a new conversation is expected to cost."""
+        self._next_call_usd = first_call_usd or 0
+
+    async def next_call(self) -> int:
+        if self._charged_usd + self._next_call_usd > self.budget_usd:
+            raise BudgetSpent
+        self.calls += 1
+        return self.calls
+
+    def called(self, endpoint: Endpoint, call: Call, cost_usd: float | None) -> None:
+        if call.refused:
+            return
+        if cost_usd is None:
+            self._has_unknown_cost = True
+            cost_usd = self._next_call_usd
+        self._charged_usd += cost_usd
+        # A conversation only grows, so its next call may cost as much as its dearest.
+        self._next_call_usd = max(self._next_call_usd, cost_usd)
+
+    def outside_the_clocks(self) -> AbstractContextManager[None]:
+        return nullcontext()

@@ -1,0 +1,1 @@
+"""Finds what makes a mined task unfair or too easy, without a model."""

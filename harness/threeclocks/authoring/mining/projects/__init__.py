@@ -1,0 +1,1 @@
+"""How each kind of project is built and tested. A new kind is one module, listed in `detect`."""
