@@ -4,17 +4,8 @@ import typer
 
 from threeclocks.cli.emit import emit, is_text_on_stdout
 from threeclocks.cli.exits import exit_with_gate
-from threeclocks.cli.options import Db, Format, FormatOption, Output
+from threeclocks.cli.options import Db, Exclude, Format, FormatOption, Output
 from threeclocks.places import DEFAULT_DB
-
-Exclude = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="GLOB",
-        help="Leave out the tasks that match, such as a task whose tests are wrong. The output "
-        "says so. May be repeated.",
-    ),
-]
 
 
 def compare(

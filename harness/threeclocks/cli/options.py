@@ -121,6 +121,14 @@ MovedTasks = Annotated[
         metavar="FOLDER", help="A folder of the run's tasks, if they have moved. May be repeated."
     ),
 ]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="GLOB",
+        help="Leave out the tasks that match, such as a task whose tests are wrong. The output "
+        "says so. May be repeated.",
+    ),
+]
 AllowNetwork = Annotated[
     bool, typer.Option("--allow-network", help="Let the tasks that ask for the network use it.")
 ]

@@ -3,11 +3,10 @@ from typing import Annotated
 
 import typer
 
-from threeclocks.cli.compare import Exclude
 from threeclocks.cli.emit import emit, is_text_on_stdout
 from threeclocks.cli.exits import exit_with_gate
 from threeclocks.cli.html import write_page
-from threeclocks.cli.options import Db, Output, Run
+from threeclocks.cli.options import Db, Exclude, Output, Run
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -143,12 +144,13 @@ def _name(row: _Row, column: str, spellings: dict[tuple[str, str], _Row]) -> str
     name = row.cells[column]
     if not name:
         raise row.error(column, "is empty. Fill it in, or remove the row if it is no trial.")
-    first = spellings.setdefault((column, " ".join(name.casefold().split())), row)
+    look = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    first = spellings.setdefault((column, look), row)
     if first.cells[column] != name:
         raise row.error(
             column,
             f"{row.quoted(column)} differs from {first.quoted(column)} ({first.where}) only in "
-            "case or spaces. Spell them alike, or make them clearly different.",
+            "case, spaces or the form of a letter. Spell them alike, or make them clearly different.",
         )
     return name
 
