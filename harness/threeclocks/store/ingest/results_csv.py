@@ -150,7 +150,7 @@ def _name(row: _Row, column: str, spellings: dict[tuple[str, str], _Row]) -> str
         raise row.error(
             column,
             f"{row.quoted(column)} differs from {first.quoted(column)} ({first.where}) only in "
-            "case, spaces or the form of a letter. Spell them alike, or make them clearly different.",
+            "case, spaces or the form of a letter. Spell them alike, or clearly differently.",
         )
     return name
 
