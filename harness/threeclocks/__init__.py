@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from threeclocks.api.html import report_html
     from threeclocks.api.ingest import ingest
     from threeclocks.api.init import init_experiment
+    from threeclocks.api.logs import read_logs
     from threeclocks.api.mine import mine_tasks
     from threeclocks.api.probe import plan_probe, run_probe
     from threeclocks.api.profiles import list_profiles
@@ -36,6 +37,7 @@ _NAMES_BY_MODULE = {
     "api.doctor": ("check_setup",),
     "api.export": ("export",),
     "api.ingest": ("ingest",),
+    "api.logs": ("read_logs",),
     "api.html": ("report_html",),
     "api.whatif": ("whatif",),
     "api.report": ("check_objectives", "get_probe", "get_probe_history", "get_report"),
@@ -78,6 +80,7 @@ __all__ = [
     "plan_experiment",
     "plan_probe",
     "query",
+    "read_logs",
     "record",
     "replay",
     "report_html",

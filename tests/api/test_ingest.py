@@ -302,7 +302,7 @@ def test_claude_codes_own_names_are_understood(desk):
     ]
     assert desk.rows("SELECT tool, kind, seconds FROM tool_calls ORDER BY started_at") == [
         ("Edit", "edit", 2),
-        ("Agent", "other", 5),
+        ("Agent", "agent", 5),
     ]
     main, side = get_report(db=desk.db).arms
     assert (main.arm, side.arm) == ("claude-code/claude-haiku-4-5", "claude-code/side calls")
@@ -402,3 +402,33 @@ def test_a_usage_key_that_is_not_known_keeps_the_price_and_gets_a_warning(desk):
     assert report.cost_usd == pytest.approx(2 * CALL_USD)
     assert report.unusual_calls[0].unknown_usage_keys == ("gen_ai.usage.input_audio_tokens",)
     assert "2 calls reported usage that threeclocks does not know" in " ".join(report.warnings)
+
+
+def test_openinferences_spans_are_calls_tools_and_agents(desk, monkeypatch):
+    monkeypatch.setattr("threeclocks.store.ingest.spool._SPANS_IN_MEMORY", 3)
+    theirs, kind = Theirs(), "openinference.span.kind"
+    tokens = {"llm.token_count.prompt": 1000, "llm.token_count.completion": 100}
+    agent = theirs.span(None, "triage", 0, 10, {kind: "AGENT"})
+    chain = theirs.span(agent, "RunnableSequence", 0, 3, {kind: "CHAIN", **tokens})
+    call = {
+        kind: "LLM",
+        "llm.system": "openai",
+        "llm.model_name": "gpt-4o",
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": "Where is it?",
+        "llm.output_messages.0.message.tool_calls.0.tool_call.function.name": "shell",
+        "llm.output_messages.0.message.tool_calls.0.tool_call.function.arguments": "{}",
+    }
+    theirs.span(chain, "ChatCompletion", 0, 3, call | tokens)
+    tool = {kind: "TOOL", "tool.name": "shell", "input.value": '{"command": "pytest"}'}
+    theirs.span(agent, "shell", 3, 7, tool | {"output.value": "ok"})
+    desk.ingest(theirs)
+    assert desk.ledger == {"wait": 3, "tools": 4, "agent": 3}
+    ((trial_id, task, cost_usd),) = desk.rows("SELECT trial_id, task, cost_usd FROM trials")
+    assert (task, cost_usd, desk.rows("SELECT kind FROM tool_calls")) == (
+        "triage",
+        CALL_USD,
+        [("test",)],
+    )
+    said = [(message.kind, message.text) for message in get_trial(trial_id, db=desk.db).transcript]
+    assert said == [("user", "Where is it?"), ("tool_call", "{}"), ("tool_result", "ok")]

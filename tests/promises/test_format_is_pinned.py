@@ -19,8 +19,8 @@ PINNED = {
         "ledger": "1be263a6fb2dcff5",
     },
     3: {
-        "migrations": "1268e6d299128261",
-        "views": "eaeabe1f81d9a642",
+        "migrations": "ee68e52e8ccd9c1c",
+        "views": "fbfd2b32b163f1cf",
         "ledger": "1be263a6fb2dcff5",
     },
 }

@@ -66,7 +66,8 @@ SELECT
     try_cast(try_cast(unknown_usage AS JSON) AS VARCHAR[]) AS unknown_usage,
     coalesce(unknown_error, false) AS unknown_error,
     try_cast(attributes ->> '$."threeclocks.estimated_usd"' AS DOUBLE) AS estimated_usd,
-    coalesce(copied, false) AS copied
+    coalesce(copied, false) AS copied,
+    try_cast(attributes ->> '$."threeclocks.estimated_wait_s"' AS DOUBLE) AS estimated_wait_s
 FROM _store.spans
 WHERE operation = 'chat';
 
@@ -288,7 +289,7 @@ SELECT
     try_cast(s.attributes ->> '$."threeclocks.run.planned_trials"' AS BIGINT) AS planned_trials,
     coalesce(judged + unjudged, 0) AS trials,
     if(unjudged > 0 OR (coalesce(judged, 0) = 0
-        AND (s.attributes ->> '$."threeclocks.run.kind"') IN ('record', 'ingest')),
+        AND (s.attributes ->> '$."threeclocks.run.kind"') IN ('record', 'ingest', 'logs')),
         NULL, coalesce(accepted, 0)) AS accepted,
     if(unpriced_calls > 0, nullif(priced_usd, 0), coalesce(priced_usd, 0)) AS cost_usd,
     coalesce(unpriced_calls, 0) AS unpriced_calls,

@@ -41,6 +41,17 @@ def at_least(value_s: float | None, untimed_trials: int) -> str:
     return f"≥ {seconds(value_s)}" if untimed_trials and value_s else seconds(value_s)
 
 
+def duration(value_s: float | None) -> str:
+    """A time that may be long, in the unit that suits it: "45.0 s", "12.5 min" or "3.4 h"."""
+    if value_s is None:
+        return UNKNOWN
+    if value_s >= 3600:
+        return f"{number(value_s / 3600, most_decimals=1)} h"
+    if value_s >= 120:
+        return f"{number(value_s / 60, most_decimals=1)} min"
+    return f"{number(value_s, most_decimals=1)} s"
+
+
 def usd(value: float | None) -> str:
     """An amount of money. For what calls have cost, use `cost`."""
     if value is None:

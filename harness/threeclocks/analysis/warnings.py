@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 
 from threeclocks.analysis import units
 from threeclocks.analysis.overview import RunSummary
-from threeclocks.spans.names import INGEST, Outcome
+from threeclocks.spans.names import INGEST, LOGS, Outcome
 from threeclocks.store.ingest import issues
+from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.queries.calls import CallCounts
 from threeclocks.store.queries.records import RunData, TrialRecord
 from threeclocks.text import count
@@ -67,7 +68,8 @@ def about_run(run: RunSummary, data: RunData, solved: Set[str] = frozenset()) ->
     yield from issues.sentences(data.ingest_issues)
     yield from _about_results(data, counted)
     yield from _about_prices(data)
-    yield from _about_calls(data.call_counts)
+    if run.kind != LOGS:
+        yield from _about_calls(data.call_counts)
     yield from about_unseen(run.kind, data.trials)
     yield from _about_limits(counted)
     yield from _about_unsolved_tasks(counted, solved)
@@ -182,6 +184,13 @@ def _about_prices(data: RunData) -> Iterator[str]:
             yield (
                 f"{count(unknown.total(), 'trial')} had no cost{_whose(unknown)}, so a cost that "
                 "includes such a trial is a lower bound (≥) or unknown."
+            )
+    elif data.run.kind == LOGS:
+        calls = sum(row.calls for row in data.call_counts)
+        if unlisted := calls - data.ingest_issues.get(IngestIssue.LIST_PRICE, 0):
+            yield (
+                f"{count(unlisted, 'call')} had no list price or no count of tokens, so a cost "
+                "that includes such a call is a lower bound (≥) or unknown."
             )
     elif data.run.unpriced_calls:
         unpriced = _by_arm((trial.arm, trial.unpriced_calls) for trial in data.trials)

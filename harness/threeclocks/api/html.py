@@ -13,6 +13,7 @@ from threeclocks.analysis.redact import call_without_content, probe_without_cont
 from threeclocks.analysis.run import curves, summary
 from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif import speed_curve
+from threeclocks.api.logs import with_levers
 from threeclocks.api.profiles import list_profiles
 from threeclocks.api.report import exclude_tasks
 from threeclocks.places import DEFAULT_DB, db_words
@@ -20,6 +21,7 @@ from threeclocks.report.html.embedded_trials import EmbeddedTrials
 from threeclocks.report.html.experiment import experiment_page
 from threeclocks.report.html.probe import probe_page
 from threeclocks.report.html.whatif import SpeedPredictions
+from threeclocks.spans.names import LOGS
 from threeclocks.store.database import reading
 from threeclocks.store.queries import lookup, probes, records, trees
 from threeclocks.store.queries.records import RunData
@@ -57,6 +59,9 @@ def page_of(
         exclude_tasks(connection, exclude, [run_id])
         data = records.run_data(connection, run_id)
         report = replace(summary.report(data, live=live, notes=opened.warnings), gate=gate)
+        if data.run.kind == LOGS:
+            # Its commands name no folder of the user's, so that the page can be shared as it is.
+            report, db = with_levers(connection, report, data, ["logs"], DEFAULT_DB), DEFAULT_DB
         if not content:
             report = without_content(report)
         has_transcripts = content and data.run.keeps_content is not False

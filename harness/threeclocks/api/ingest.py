@@ -1,37 +1,40 @@
 """Reading other people's traces, and their exports of threeclocks, into the database."""
 
+import io
 import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import cast
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from threeclocks.analysis.command_results import Ingested
+from threeclocks.analysis.logs.pace import fit_pace
 from threeclocks.analysis.overview import run_summary
 from threeclocks.analysis.probe import summary as probe
 from threeclocks.analysis.run import summary
 from threeclocks.api.ingest_results import results_in, warnings_about
+from threeclocks.api.list_prices import list_price
+from threeclocks.api.reading_progress import ReadingProgress
 from threeclocks.errors import BadInput
-from threeclocks.models import prices
-from threeclocks.models.reply import Usage
 from threeclocks.places import DEFAULT_DB
 from threeclocks.spans import names
-from threeclocks.spans.span import Span
 from threeclocks.store import database, folder
 from threeclocks.store.connection import DatabaseLocked
-from threeclocks.store.ingest import issues, merging
+from threeclocks.store.ingest import harbor, issues, merging
+from threeclocks.store.ingest.harbor import HarborTrial
 from threeclocks.store.ingest.issues import IngestIssue
-from threeclocks.store.ingest.parsing import Parsed, RawSpan, parse
+from threeclocks.store.ingest.parsing import spans_in_file
 from threeclocks.store.ingest.results import add_results
+from threeclocks.store.ingest.spool import TraceSpool
 from threeclocks.store.queries import probes, records
 from threeclocks.text import count, well_formed
 
-# Where genai-prices would not know the conventions' name, or would take Azure for OpenAI.
-_PRICED_AS = {"az.": "azure", "azure.": "azure", "gcp.": "google", "x_ai": "x-ai"}
+_SPANS_BETWEEN_PROGRESS = 1000
 _FORMATS = "It must be OTLP traces: JSON, JSON lines or protobuf, plain or gzipped."
 
 
@@ -40,8 +43,9 @@ def ingest(
     *,
     name: str | None = None,
     db: Path | str = DEFAULT_DB,
+    progress: bool = False,
 ) -> Ingested:
-    """Reads OTLP files, or CSV files of results. Reading them again adds nothing.
+    """Reads OTLP files, CSV files of results or Harbor's jobs. Reading them again adds nothing.
 
     Exported runs come back as they were. Other traces, or results, become one run, `name`.
     """
@@ -52,34 +56,38 @@ def ingest(
         raise BadInput(f"Give a file to ingest. {_FORMATS}")
     db = folder.locate(db)
     database.check(db)
-    raw_spans: list[RawSpan] = []
-    counts: Counter[str] = Counter()
-    table = results_in(paths)
-    for path in () if table else paths:
-        parsed = _read(path)
-        raw_spans += parsed.spans
-        counts += parsed.faults
     more = f" and {count(len(paths) - 1, 'more file')}" if len(paths) > 1 else ""
-    name = well_formed(name or f"{paths[0].name}{more}")
-    try:
-        with database.writing(db) as connection, database.transaction(connection, db):
-            if table:
-                merged = add_results(connection, table.results, name)
-            else:
-                merged = merging.merge(connection, raw_spans, counts, name, _list_price)
-            for run_id in merged.runs:
-                _prove_readable(connection, run_id, f"{paths[0]}{more}")
-            ids = dict.fromkeys([*merged.runs, *merged.known_runs])
-            runs = [run for run_id in ids for run in records.runs(connection, run_id)]
-    except DatabaseLocked:
-        raise BadInput(f"{db}: another program has it open. Close it, and try again.") from None
-    except (OSError, duckdb.Error) as error:
-        raise BadInput(f"{db}: nothing was added ({error}). Try fewer files at once.") from None
+    name = well_formed(name or f"{paths[0].name or paths[0].resolve().name}{more}")
+    counts: Counter[str] = Counter()
+    harbor_trials = _harbor_trials(paths, counts)
+    table = None if harbor_trials else results_in(paths)
+    with ReadingProgress(progress) as shown, TraceSpool() as spool:
+        if not (table or harbor_trials):
+            _read_traces(paths, spool, counts, shown)
+        try:
+            with database.writing(db) as connection, database.transaction(connection, db):
+                if table:
+                    merged = add_results(connection, table.results, name)
+                elif harbor_trials:
+                    merged = harbor.add_trials(
+                        connection, harbor_trials, counts, name, fit_pace, list_price, shown.say
+                    )
+                else:
+                    merged = merging.merge(connection, spool, counts, name, list_price, shown.say)
+                for run_id in merged.runs:
+                    _prove_readable(connection, run_id, f"{paths[0]}{more}")
+                ids = dict.fromkeys([*merged.runs, *merged.known_runs])
+                runs = [run for run_id in ids for run in records.runs(connection, run_id)]
+        except DatabaseLocked:
+            raise BadInput(f"{db}: another program has it open. Close it, and try again.") from None
+        except (OSError, duckdb.Error) as error:
+            raise BadInput(f"{db}: nothing was added ({error}). Try fewer files at once.") from None
     warnings = tuple(warnings_about(table) if table else issues.sentences(merged.faults))
     if not runs and not merged.faults[IngestIssue.SPLIT]:
         raise BadInput(
             f"{paths[0]}{more}: no trace has a call to a model, so nothing was added. A call is a "
-            "span whose gen_ai.operation.name is chat, or Claude Code's llm_request. "
+            "span whose gen_ai.operation.name is chat, OpenInference's LLM span, or Claude Code's "
+            "llm_request. "
             f"{' '.join(warnings)}"
         )
     return Ingested(
@@ -92,21 +100,53 @@ def ingest(
     )
 
 
-def _read(path: Path) -> Parsed:
-    if folder.is_database(path):
-        raise BadInput(
-            f"{path}: this is a database. Write its run to a file with `threeclocks export RUN "
-            "--output FILE --db …`, and ingest that."
-        )
-    try:
-        whole = Path(os.path.expanduser(path))
-        data = sys.stdin.buffer.read() if str(path) == "-" else whole.read_bytes()
-    except OSError as error:
-        raise BadInput(f"{path}: cannot be read ({error.strerror}). Name an OTLP file.") from None
-    if not (parsed := parse(data)).spans:
-        why = " ".join(issues.sentences(parsed.faults)) or "It is empty."
-        raise BadInput(f"{path}: no span could be read. {why} {_FORMATS}")
-    return parsed
+def _harbor_trials(paths: Sequence[Path], counts: Counter[str]) -> list[HarborTrial]:
+    """The trials of Harbor's jobs, if the paths are folders."""
+    whole = [Path(os.path.expanduser(path)) for path in paths]
+    folders = [path for path in whole if os.path.isdir(path)]
+    if folders and len(folders) < len(paths):
+        raise BadInput(f"{folders[0]}: Harbor's jobs make a run of their own. Ingest them alone.")
+    for job in folders:
+        if not harbor.read_jobs([job], Counter()):
+            raise BadInput(
+                f"{job}: this folder is no job of Harbor's, which has a result.json for each trial "
+                "that has ended. Name the files in it, or read an agent's logs with `threeclocks "
+                "logs`."
+            )
+    return harbor.read_jobs(folders, counts)
+
+
+def _read_traces(
+    paths: Sequence[Path], spool: TraceSpool, counts: Counter[str], shown: ReadingProgress
+) -> None:
+    for path in paths:
+        if folder.is_database(path):
+            raise BadInput(
+                f"{path}: this is a database. Write its run to a file with `threeclocks export RUN "
+                "--output FILE --db …`, and ingest that."
+            )
+        faults: Counter[str] = Counter()
+        spans_before = spool.spans_added
+        try:
+            with _opened(path) as file:
+                for span in spans_in_file(file, faults):
+                    spool.add(span)
+                    if spool.spans_added % _SPANS_BETWEEN_PROGRESS == 0:
+                        shown.say(f"read {spool.spans_added:,} spans")
+        except OSError as error:
+            raise BadInput(
+                f"{path}: cannot be read ({error.strerror}). Name an OTLP file."
+            ) from None
+        if spool.spans_added == spans_before:
+            why = " ".join(issues.sentences(faults)) or "It is empty."
+            raise BadInput(f"{path}: no span could be read. {why} {_FORMATS}")
+        counts.update(faults)
+
+
+def _opened(path: Path) -> AbstractContextManager[io.BufferedReader]:
+    if str(path) == "-":
+        return nullcontext(io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer)))
+    return open(os.path.expanduser(path), "rb")
 
 
 def _prove_readable(connection: DuckDBPyConnection, run_id: str, files: str) -> None:
@@ -125,36 +165,3 @@ def _prove_readable(connection: DuckDBPyConnection, run_id: str, files: str) -> 
             f"{files}: the spans of run {run_id} are not as threeclocks wrote them, so nothing was "
             "added. Export the run again, with this release."
         ) from None
-
-
-def _list_price(call: Span) -> float | None:
-    """A call's cost at list prices. None if its tokens, provider or model are unknown."""
-
-    def tokens(key: str) -> int | None:
-        return number if isinstance(number := call.attributes.get(key), int) else None
-
-    def word(key: str) -> str | None:
-        return text if isinstance(text := call.attributes.get(key), str) else None
-
-    input_tokens, output_tokens = tokens(names.INPUT_TOKENS), tokens(names.OUTPUT_TOKENS)
-    # A client of OpenAI's says "openai" whoever serves it, so an address that is known goes first.
-    provider = prices.provider_at(word(names.SERVER_ADDRESS)) or word(names.PROVIDER)
-    model = word(names.RESPONSE_MODEL) or word(names.MODEL)
-    if input_tokens is None or output_tokens is None or not provider or not model:
-        return None
-    for prefix, priced_as in _PRICED_AS.items():
-        if provider.startswith(prefix):
-            provider = priced_as
-            break
-    cache_read, cache_write = tokens(names.CACHE_READ_TOKENS), tokens(names.CACHE_WRITE_TOKENS)
-    usage = Usage(
-        input_tokens,
-        output_tokens,
-        cache_read,
-        cache_write,
-        tokens(names.CACHE_WRITE_1H_TOKENS) or 0,
-    )
-    at = datetime.fromtimestamp(call.start_ns / 1e9, UTC)
-    return prices.list_price_usd(
-        provider, model, usage, word(names.SERVICE_TIER), word(names.SPEED), at
-    )

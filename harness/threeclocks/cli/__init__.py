@@ -15,6 +15,7 @@ from threeclocks.cli import (
     export,
     ingest,
     init,
+    logs,
     probe,
     record,
     replay,
@@ -40,6 +41,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command(epilog=in_python("read_logs"))(logs.logs)
 app.command(epilog=in_python("run_demo"))(demo.demo)
 app.command(epilog=in_python("init_experiment"))(init.init)
 app.command(epilog=in_python("check_setup"))(doctor.doctor)

@@ -13,7 +13,7 @@ def ingest(
         list[Path],
         typer.Argument(
             help="Files of OTLP traces as JSON, JSON lines or protobuf, or - for stdin. Or a .csv "
-            "file of results."
+            "file of results, or folders of Harbor's jobs."
         ),
     ],
     name: Annotated[
@@ -25,11 +25,12 @@ def ingest(
 ) -> None:
     """Read another agent's traces, another harness's results, or runs that someone exported.
 
-    The agent must follow OpenTelemetry's GenAI conventions, or be Claude Code. Each trace becomes a
-    trial with no verdict. A CSV file has a row for each trial, with the columns task, arm, repeat,
-    accepted, seconds and perhaps cost_usd. Reading a file again adds nothing.
+    The agent must follow OpenTelemetry's GenAI conventions or OpenInference's, or be Claude Code.
+    Each trace becomes a trial with no verdict. A CSV file has a row for each trial, with the
+    columns task, arm, repeat, accepted, seconds and perhaps cost_usd. Reading a file again adds
+    nothing.
     """
     from threeclocks.api.ingest import ingest as ingest_files
     from threeclocks.report.views.ingest import ingest_view
 
-    emit(ingest_view(ingest_files(files, name=name, db=db), db), format, output)
+    emit(ingest_view(ingest_files(files, name=name, db=db, progress=True), db), format, output)

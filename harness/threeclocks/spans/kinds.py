@@ -110,6 +110,8 @@ def classify(command: str, own: Mapping[str, Sequence[str]]) -> tuple[str, str]:
             if any(f"{program} ".startswith(f"{bare_start} ") for program, _ in programs):
                 return kind, start
     first_of_kind = {kind: program for program, kind in reversed(programs)}
+    if "vcs" in first_of_kind:  # in `git add && git commit` the last takes the time
+        first_of_kind["vcs"] = next(program for program, kind in programs[::-1] if kind == "vcs")
     for kind in TOOL_KINDS:
         if kind in first_of_kind:
             return kind, _name(first_of_kind[kind])

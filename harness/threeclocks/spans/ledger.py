@@ -102,7 +102,10 @@ def critical_path(root: Span, spans: Sequence[Span]) -> list[Segment]:
         children = tree.children(span)
         account = account_of(span, parent_account, bool(children))
         if not children and start_ns < end_ns:  # most spans, so it saves time
-            path.append(Segment(span.span_id, start_ns, end_ns, account))
+            if names.ESTIMATED_WAIT_S in span.attributes and account.phase == Phase.WAIT:
+                path += _estimated_segments(span, start_ns, end_ns, account)
+            else:
+                path.append(Segment(span.span_id, start_ns, end_ns, account))
             continue
         for child, from_ns, to_ns in _waited_for(children, start_ns, end_ns):
             if child:
@@ -110,6 +113,25 @@ def critical_path(root: Span, spans: Sequence[Span]) -> list[Segment]:
             else:
                 path.append(Segment(span.span_id, from_ns, to_ns, account))
     return sorted(path, key=lambda segment: segment.start_ns)
+
+
+def estimated_first_token_ns(call: Span) -> int | None:
+    """When a call's first token is estimated to have come, if it has such an estimate."""
+    wait_s = call.attributes.get(names.ESTIMATED_WAIT_S)
+    if not isinstance(wait_s, int | float):
+        return None
+    return min(call.start_ns + max(round(wait_s * 1e9), 0), call.end_ns)
+
+
+def _estimated_segments(call: Span, start_ns: int, end_ns: int, wait: Account) -> list[Segment]:
+    first_ns = min(max(estimated_first_token_ns(call) or end_ns, start_ns), end_ns)
+    segments = []
+    if start_ns < first_ns:
+        segments.append(Segment(call.span_id, start_ns, first_ns, wait))
+    if first_ns < end_ns:
+        generation = Account(wait.agent, wait.attempt, Phase.GENERATION)
+        segments.append(Segment(call.span_id, first_ns, end_ns, generation))
+    return segments
 
 
 def _waited_for(

@@ -115,6 +115,7 @@ ADVISOR_AGENT = "advisor"
 ESCALATE_AGENT = "escalate"
 COMPACT_AGENT = "compact"
 SUB_AGENT = "sub-agent"  # of someone else's agent
+HOOKS_AGENT = "hooks"  # the programs that it runs on events, as its log times them
 SIDE_AGENT = "side"  # its calls outside any conversation with tools, such as for a title
 # The first words of a message, by which the simulated model knows its role.
 REVIEW_OPENING = "Review this work."
@@ -151,6 +152,7 @@ PROBE = "probe"
 REPLAY = "replay"  # a kind too. Its CONDITIONS have `replay_of` and `change`, and no `identity`
 RECORD = "record"  # a kind too: a command behind the proxy, as one trial with no OUTCOME
 INGEST = "ingest"  # a kind too: traces from elsewhere, each a trial with no OUTCOME, or results
+LOGS = "logs"  # a kind too: agents' own logs, with a trial for each request and no OUTCOME
 REJUDGE = "rejudge"  # a kind too: an experiment's trials, copied with new verdicts
 # JSON list: the trials that do not count, since their task has changed. The latest `run` holds.
 SUPERSEDED = "threeclocks.run.superseded"
@@ -205,6 +207,11 @@ EARLIER_ATTEMPTS = "threeclocks.rejudge.earlier_attempts"
 NOT_REJUDGED = "threeclocks.rejudge.not_rejudged"  # why it could not be judged again
 LACKS_ATTEMPT = "threeclocks.rejudge.lacks_attempt"  # now rejected, it would have had another
 
+# A trial that was read from a log, which also has KEEPS_CONTENT
+LOG_THREAD = "threeclocks.log.thread"  # a digest of its conversation's id
+LOG_FOLDERS = "threeclocks.log.folders"  # digests of the agent's folder and of those above it
+LOG_SIZE = "threeclocks.log.size"  # it grows as more is written about the request
+
 # sample, which also has CONCURRENCY, LOOP_LAG_S, HOST_BUSY_SHARE and HARDWARE_USD
 PROBE_INPUT = "threeclocks.probe.input"  # 1k, 10k, 100k or vision
 SENT_NS = "threeclocks.probe.sent_ns"
@@ -247,6 +254,7 @@ SEQ = "threeclocks.seq"  # the call's place in its trial, from 1
 OK = "threeclocks.ok"
 CONNECT_S = "threeclocks.connect_s"
 TTFT_S = "threeclocks.ttft_s"
+ESTIMATED_WAIT_S = "threeclocks.estimated_wait_s"  # with no child spans; the rest is generation
 FIRST_OUTPUT_S = "threeclocks.first_output_s"
 GENERATION_S = "threeclocks.generation_s"
 OUTPUT_TOKENS_PER_S = "threeclocks.output_tokens_per_s"
@@ -276,7 +284,7 @@ ERROR_MESSAGE = "threeclocks.error_message"  # the provider's words, which may q
 # execute_tool
 TOOL = "gen_ai.tool.name"
 TOOL_CALL_ID = "gen_ai.tool.call.id"
-TOOL_KIND = "threeclocks.tool.kind"  # test, build, install, search, read, edit or other
+TOOL_KIND = "threeclocks.tool.kind"  # see `spans.kinds`. On a logged chat: that of its tools
 INFERRED = "threeclocks.inferred"  # not seen: it is the time between two calls. Also on held
 TOOL_COMMAND = "threeclocks.tool.command"  # the program of a `bash` call, such as "git diff"
 EXIT_CODE = "threeclocks.exit_code"  # also on criterion, and on someone else's invoke_agent

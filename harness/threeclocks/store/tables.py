@@ -1,11 +1,13 @@
 """From spans to rows: the spans themselves, and the ledger that follows from them."""
 
+import functools
 import itertools
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import orjson
 from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
@@ -63,12 +65,15 @@ _COLUMNS = {
     names.TOOL_KIND: "kind",
     names.TOOL_COMMAND: "command",
 }
+# A call with one of these has no parts, and yet is not counted as waiting.
+_NOT_ALL_WAIT = frozenset({names.ESTIMATED_WAIT_S, names.UNSPLIT})
 # Enough to keep the queries few, and few enough that their spans fit in a little memory.
 _TRIALS_AT_ONCE = 100
 _SPANS_AT_ONCE = 5000
 # A list of strings, from one parameter that holds them as a JSON array.
 STRING_LIST = "(SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
+_row_json = functools.partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
 
 SPAN_COLUMNS = "trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes"
 
@@ -97,7 +102,7 @@ def add_spans(connection: DuckDBPyConnection, run_id: str, spans: Sequence[Span]
             f"AND error_type = '{names.UNFINISHED}' AND span_id IN {STRING_LIST}",
             [first_ns, last_ns, _to_json(call_ids)],
         )
-    _insert(
+    insert(
         connection,
         "spans",
         [_span_row(span, run_id) for span in newest.values()],
@@ -127,6 +132,53 @@ def add_many(connection: DuckDBPyConnection, run_id: str, spans: Iterable[Span])
         add_spans(connection, run_id, batch)
 
 
+def add_trials(connection: DuckDBPyConnection, trials: Iterable[Sequence[Span]]) -> None:
+    """Inserts whole trials of which nothing is stored. Each root span must have its run's id.
+
+    It is several times quicker than `add_many`, since it reads nothing back.
+    """
+    rows: dict[str, list[Row]] = {"spans": [], "clocks": [], "ledger": []}
+
+    def insert_rows() -> None:
+        for table, of_table in rows.items():
+            insert(connection, table, of_table)
+            of_table.clear()
+
+    for spans in trials:
+        root = next(span for span in spans if span.operation == Op.TRIAL)
+        run_id = str(root.attributes[names.RUN_ID])
+        root_row, trial_ledger = _span_row(root, run_id), ledger(root, spans)
+        trial_key = {column: root_row.get(column) for column in ("run_id", "trial_id", "arm")}
+        rows["spans"] += [_span_row(span, run_id) for span in spans]
+        rows["clocks"].append(trial_key | _clock_row(trial_ledger, spans))
+        rows["ledger"] += [trial_key | row for row in _ledger_rows(trial_ledger)]
+        if len(rows["spans"]) >= _SPANS_AT_ONCE:
+            insert_rows()
+    insert_rows()
+
+
+def move_trials(connection: DuckDBPyConnection, trial_ids: Sequence[str], run_id: str) -> None:
+    """Makes the trials part of another run."""
+    ids = _to_json(trial_ids)
+    connection.execute(
+        "UPDATE _store.spans SET run_id = ?, attributes = json_merge_patch(attributes, ?) "
+        f"WHERE trial_id IN {STRING_LIST}",
+        [run_id, _to_json({names.RUN_ID: run_id}), ids],
+    )
+    for table in ("clocks", "ledger"):
+        connection.execute(
+            f"UPDATE _store.{table} SET run_id = ? WHERE trial_id IN {STRING_LIST}", [run_id, ids]
+        )
+
+
+def remove_trials(connection: DuckDBPyConnection, trial_ids: Sequence[str]) -> None:
+    """Removes trials with their ledgers."""
+    for table in ("spans", "clocks", "ledger") if trial_ids else ():
+        connection.execute(
+            f"DELETE FROM _store.{table} WHERE trial_id IN {STRING_LIST}", [_to_json(trial_ids)]
+        )
+
+
 def remove_traces(connection: DuckDBPyConnection, trace_ids: Sequence[str]) -> None:
     """Removes traces to make room for fuller ones, whose ledgers are then written anew."""
     connection.execute(
@@ -145,10 +197,11 @@ def rebuild_ledger(connection: DuckDBPyConnection) -> None:
 
 
 def _span_row(span: Span, run_id: str) -> Row:
-    attributes = {key: value for key, value in span.attributes.items() if key not in names.CONTENT}
-    content = {key: value for key, value in span.attributes.items() if key in names.CONTENT}
+    attributes, content = dict(span.attributes), None
+    if not names.CONTENT.isdisjoint(attributes):
+        content = {key: attributes.pop(key) for key in span.attributes if key in names.CONTENT}
     row: Row = {_COLUMNS[key]: value for key, value in attributes.items() if key in _COLUMNS}
-    if span.operation == Op.TRIAL:
+    if (operation := span.operation) == Op.TRIAL:
         row.setdefault("trial_id", span.trace_id[:16])
     row.update(
         run_id=run_id,
@@ -156,11 +209,11 @@ def _span_row(span: Span, run_id: str) -> Row:
         span_id=span.span_id,
         parent_span_id=span.parent_span_id,
         name=span.name,
-        operation=span.operation,
+        operation=operation,
         start_ns=span.start_ns,
         end_ns=span.end_ns,
         attributes=attributes,
-        content=content or None,
+        content=content,
     )
     return row
 
@@ -191,8 +244,8 @@ def _write_ledgers(connection: DuckDBPyConnection, ended: Sequence[tuple[str, st
             trial_ledger = ledger(root, spans)
             clock_rows.append(trial_key | _clock_row(trial_ledger, spans))
             ledger_rows.extend(trial_key | row for row in _ledger_rows(trial_ledger))
-        _insert(connection, "clocks", clock_rows)
-        _insert(connection, "ledger", ledger_rows)
+        insert(connection, "clocks", clock_rows)
+        insert(connection, "ledger", ledger_rows)
 
 
 def _ledger_rows(trial_ledger: Ledger) -> list[Row]:
@@ -212,7 +265,11 @@ def _clock_row(trial_ledger: Ledger, spans: Sequence[Span]) -> Row:
     parent_ids = {span.parent_span_id for span in spans}
     succeeded = [span for span in spans if span.attributes.get(names.OK)]
     unstreamed = [
-        span for span in succeeded if span.operation == Op.CHAT and span.span_id not in parent_ids
+        span
+        for span in succeeded
+        if span.span_id not in parent_ids
+        and _NOT_ALL_WAIT.isdisjoint(span.attributes)
+        and span.operation == Op.CHAT
     ]
     inferred_tools = [
         span for span in spans if span.attributes.get(names.INFERRED) and span.operation == Op.TOOL
@@ -246,7 +303,7 @@ def span_of(row: Sequence[Any]) -> Span:
     return Span(trace_id, span_id, parent_span_id, name, start_ns, end_ns, json.loads(attributes))
 
 
-def _insert(
+def insert(
     connection: DuckDBPyConnection,
     table: str,
     rows: list[Row],
@@ -264,5 +321,5 @@ def _insert(
     connection.execute(
         f"INSERT INTO _store.{table} SELECT * FROM (SELECT unnest(from_json(line, '{shape}')) "
         f"FROM (SELECT unnest(string_split(?, chr(10))) AS line)) {condition}",
-        ["\n".join(map(_to_json, rows)), *parameters],
+        [b"\n".join(map(_row_json, rows)).decode(), *parameters],
     )

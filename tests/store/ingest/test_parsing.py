@@ -1,6 +1,7 @@
 """OTLP files in every encoding, whole and damaged."""
 
 import gzip
+import io
 import json
 
 import pytest
@@ -15,8 +16,21 @@ from threeclocks.analysis.whatif.change import Change
 from threeclocks.analysis.whatif.tree import WhatIfTree
 from threeclocks.spans import names
 from threeclocks.spans.ledger import ledger
-from threeclocks.store.ingest.parsing import RawEvent, RawSpan, parse
+from threeclocks.store.ingest.parsing import Parsed, RawEvent, RawSpan, spans_in_file
 from threeclocks.store.ingest.trials import trial_of
+
+
+def parse(data):
+    parsed = Parsed()
+    parsed.spans += spans_in_file(io.BufferedReader(io.BytesIO(data)), parsed.faults)
+    return parsed
+
+
+def as_tempo(document):
+    """Tempo's older answer, as Grafana saves it: other keys, and ids without leading zeros."""
+    text = json.dumps(document).replace('"resourceSpans"', '"batches"').replace('Id": "0', 'Id": "')
+    return text.replace('"scopeSpans"', '"instrumentationLibrarySpans"').encode()
+
 
 THEIRS = Theirs().usual({"list": ["a", "b"], "real": 0.5, "yes": True, "text": "é\n{"})
 EACH = [encode_spans([span]).SerializeToString() for span in THEIRS.spans]
@@ -30,6 +44,8 @@ ENCODINGS = {
     "no indent": json.dumps(THEIRS.document(), indent=0).encode(),
     "a list after a newline": b"\n[" + b",\n".join(THEIRS.lines()) + b"]",
     "lines of Windows": b"".join(THEIRS.lines()).decode().replace("\n", "\r\n").encode("utf-16"),
+    "Tempo's batches": as_tempo(THEIRS.document()),
+    "Tempo's trace": json.dumps({"trace": THEIRS.document(), "metrics": {}}).encode(),
     "ids in base64": MessageToJson(encode_spans(THEIRS.spans)).encode(),
 }
 WHOLE = parse(THEIRS.protobuf()).spans

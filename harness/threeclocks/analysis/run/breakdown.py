@@ -19,6 +19,7 @@ _PHASE_LEVERS = {
     Phase.WAIT: "the wait for first tokens",
     Phase.THINKING: "thinking",
     Phase.GENERATION: "generation",
+    Phase.UNSPLIT: "the time that cannot be split",
     Phase.TESTS: "the acceptance tests",
     Phase.RETRY: "failed calls and back-off",
     Phase.AGENT: "the agent's own start-up and idle time",

@@ -8,16 +8,15 @@ from typing import TypeVar
 from threeclocks.spans.cost import known_cost
 from threeclocks.store.queries.records import TrialRecord
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def grouped(
-    trials: Iterable[TrialRecord], key: Callable[[TrialRecord], Key]
-) -> defaultdict[Key, list[TrialRecord]]:
-    """The trials for each value of `key`. A value that no trial has gives an empty list."""
-    groups: defaultdict[Key, list[TrialRecord]] = defaultdict(list)
-    for trial in trials:
-        groups[key(trial)].append(trial)
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> defaultdict[Key, list[Item]]:
+    """The items for each value of `key`. A value that no item has gives an empty list."""
+    groups: defaultdict[Key, list[Item]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 

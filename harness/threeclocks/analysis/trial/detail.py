@@ -8,7 +8,9 @@ from threeclocks.analysis.trial.timeline import TrialTimeline, criterion_of, tim
 from threeclocks.analysis.trial.transcript import transcript
 from threeclocks.analysis.warnings import about_unseen
 from threeclocks.spans.cost import known_cost
-from threeclocks.spans.names import Phase
+from threeclocks.spans.names import ESTIMATED_WAIT_S, LOGS, Phase
+from threeclocks.store.ingest import issues
+from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.queries.records import TrialData
 from threeclocks.text import count
 
@@ -52,7 +54,9 @@ def _warnings(data: TrialData, live: bool, notes: Sequence[str]) -> list[str]:
     if not data.record:
         state = "is still running" if live else "was killed before its end"
         warnings.append(f"The trial {state}. These are the steps that had ended.")
-    if data.run.keeps_content is False:
+    if data.run.keeps_content is False and data.run.kind == LOGS:
+        warnings.append("No content was stored. `threeclocks logs --content` adds the transcript.")
+    elif data.run.keeps_content is False:
         warnings.append(
             "The run kept no content (--no-content), so there is no transcript, diff or output."
         )
@@ -61,6 +65,8 @@ def _warnings(data: TrialData, live: bool, notes: Sequence[str]) -> list[str]:
             f"{count(data.unpriced_calls, 'call')} had no price, so the trial's cost is a lower "
             "bound (≥) or unknown."
         )
+    estimated = sum(ESTIMATED_WAIT_S in span.attributes for span in data.spans)
+    warnings += issues.sentences({IngestIssue.ESTIMATED_WAIT: estimated})
     warnings += about_unseen(data.run.kind, [data.record] if data.record else [])
     return warnings
 

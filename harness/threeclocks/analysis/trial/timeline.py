@@ -159,6 +159,8 @@ def _note(span: Span) -> str | None:
         return count(tokens, "token")
     if span.attributes.get(names.INFERRED) and span.operation == Op.TOOL:
         return f"{attribute(span, names.TOOL_KIND, str) or 'other'}, inferred"
+    if span.attributes.get(names.INFERRED) and span.operation == Op.HELD:
+        return f"{attribute(span, names.REASON, str) or 'held'}, inferred"
     for key in (names.ERROR_TYPE, names.TOOL_KIND, names.REASON):
         if note := attribute(span, key, str):
             return note

@@ -43,6 +43,7 @@ class TrialPrediction:
     without_usage: int
     holding_decoding: int
     inferred_tools: int
+    estimated_waits: int
 
 
 def predict_trial(trial: TrialRecord, tree: WhatIfTree, run_change: Change) -> TrialPrediction:
@@ -82,6 +83,7 @@ def predict_trial(trial: TrialRecord, tree: WhatIfTree, run_change: Change) -> T
         without_usage=without_usage,
         holding_decoding=uncertain_calls,
         inferred_tools=sum(1 for tool in tools if tool.attributes.get(names.INFERRED)),
+        estimated_waits=sum(names.ESTIMATED_WAIT_S in span.attributes for span in spans),
     )
 
 
@@ -312,6 +314,8 @@ def _caveats(
         without_usage=sum(predicted.without_usage for predicted in changed),
         holding_decoding=sum(predicted.holding_decoding for predicted in changed),
         inferred_tools=sum(predicted.inferred_tools for predicted in predictions),
+        estimated_waits=sum(predicted.estimated_waits for predicted in predictions),
+        has_unsplit=any(predicted.measured_phases.get(Phase.UNSPLIT) for predicted in changed),
         cut_by_time=cut_by_time,
         past_the_limit=past_the_limit,
         hourly=any(predicted.trial.hardware_usd for predicted in changed),

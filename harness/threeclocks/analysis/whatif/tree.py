@@ -15,7 +15,7 @@ from threeclocks.analysis.whatif.call import CALL_PHASES, CallTimes, Guess, Time
 from threeclocks.analysis.whatif.change import Change
 from threeclocks.spans import names
 from threeclocks.spans.clock import seconds
-from threeclocks.spans.ledger import Account, Ledger, account_of, ledger
+from threeclocks.spans.ledger import Account, Ledger, account_of, estimated_first_token_ns, ledger
 from threeclocks.spans.names import Op, Phase
 from threeclocks.spans.span import Span
 from threeclocks.spans.tree import SpanTree
@@ -40,6 +40,7 @@ class WhatIfTree:
     def __init__(self, root: Span, spans: Sequence[Span]) -> None:
         self.root = root
         self.measured = ledger(root, spans)
+        spans = [*spans, *(part for span in spans for part in _estimated_parts(span))]
         self._nodes = _nodes(root, spans)  # parents before their children
         chats = [node for node in self._nodes if _is_successful_call(node)]
         usual = _usual_speeds(chats)
@@ -129,6 +130,16 @@ def _lay_out(
         old_ends.insert(at, child.end_ns)
         new_ends[at:] = [end_ns, *(max(later_ns, end_ns) for later_ns in new_ends[at:])]
     return new_ends[-1] + scaled(parent.end_ns - old_ends[-1])
+
+
+def _estimated_parts(call: Span) -> Iterator[Span]:
+    """The wait and the generation of a call from a log, which has only an estimate of them."""
+    if (first_ns := estimated_first_token_ns(call)) is not None:
+        parts = (Op.WAIT, call.start_ns, first_ns), (Op.GENERATION, first_ns, call.end_ns)
+        for op, start_ns, end_ns in parts:
+            yield Span(
+                call.trace_id, f"{call.span_id}-{op}", call.span_id, op, start_ns, end_ns, {}
+            )
 
 
 def _nodes(root: Span, spans: Sequence[Span]) -> list[_TreeNode]:

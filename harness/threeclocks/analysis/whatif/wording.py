@@ -8,6 +8,8 @@ from threeclocks.analysis.overview import about_simulation
 from threeclocks.analysis.whatif.change import Change
 from threeclocks.analysis.whatif.results import ArmPrediction, Profile
 from threeclocks.spans.names import Phase
+from threeclocks.store.ingest import issues
+from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.text import count
 
@@ -17,9 +19,11 @@ class PredictionCaveats:
     """What a prediction must warn of."""
 
     idle_targets: Sequence[str]  # of `faster`, which caveats no time to act on
-    without_usage: int  # this and the next two count calls
+    without_usage: int  # this and the next three count calls
     holding_decoding: int
     inferred_tools: int
+    estimated_waits: int
+    has_unsplit: bool
     cut_by_time: int  # this and the next count trials
     past_the_limit: int
     hourly: bool
@@ -156,6 +160,9 @@ def warnings(
             f"The time of {count(caveats.inferred_tools, 'tool call')} is inferred from the gaps "
             "between calls, so it includes some of the agent's own work."
         )
+    yield from issues.sentences({IngestIssue.ESTIMATED_WAIT: caveats.estimated_waits})
+    if caveats.has_unsplit and Phase.UNSPLIT not in change.faster:
+        yield "Unsplit time stays as it was recorded. Use --faster unsplit=N to change it."
     if caveats.cut_by_time:
         yield (
             f"The time limit ended {count(caveats.cut_by_time, 'trial')}. Only the work that was "

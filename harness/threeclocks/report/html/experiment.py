@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from threeclocks.analysis import units
+from threeclocks.analysis.logs.results import LogsReport
 from threeclocks.analysis.run.summary import Report
 from threeclocks.analysis.whatif.wording import assumes
 from threeclocks.report.html import charts, page, trials
 from threeclocks.report.html.conditions import condition_lists
 from threeclocks.report.html.embedded_trials import TRANSCRIPT, WATERFALL, EmbeddedTrials
 from threeclocks.report.html.whatif import SpeedPredictions, whatif_data
+from threeclocks.report.views.run.logs import page_tables
 from threeclocks.report.views.run.report import run_view
 from threeclocks.spans.conditions import Conditions
 from threeclocks.store.queries.records import TrialRecord
@@ -53,6 +55,7 @@ def experiment_page(
         title=report.name or f"run {report.run}",
         labels=labels,
         charts=chart_data,
+        logs_tables=page_tables(report) if isinstance(report, LogsReport) else [],
         whatif=whatif,
         assumes=assumes(judged=judged),
         judged=judged,

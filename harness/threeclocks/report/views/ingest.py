@@ -13,7 +13,7 @@ def ingest_view(ingested: Ingested, db: Path) -> Document:
     summary = "Added nothing."
     # Traces have no verdicts and exports have many spans, so this is a table with a row for each.
     is_table = all(run.kind == INGEST and run.accepted is not None for run in ingested.runs)
-    noun = "row" if ingested.runs and is_table else "span"
+    noun = "result" if ingested.runs and is_table else "span"
     if ingested.spans:
         summary = f"Added {count(ingested.trials, 'trial')} from {count(ingested.spans, noun)}."
     if ingested.known_spans:

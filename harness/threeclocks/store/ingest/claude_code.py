@@ -9,7 +9,6 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
@@ -47,9 +46,9 @@ def conventional(trace: Sequence[RawSpan]) -> Iterator[RawSpan]:
             # Beside its tool and not inside it, so that the tool's time is the tool's alone.
             parent = (tool or span).parent_span_id
             held = {names.OPERATION: HELD, names.REASON: names.PERSON}
-            yield replace(span, parent_span_id=parent, attributes=held)
+            yield span._replace(parent_span_id=parent, attributes=held)
         elif span.name in (_BLOCKED, _EXECUTION):
-            yield replace(span, attributes={names.OPERATION: PART_OF_A_TOOL})
+            yield span._replace(attributes={names.OPERATION: PART_OF_A_TOOL})
         else:
             yield span
 
@@ -104,11 +103,11 @@ def _request(span: RawSpan) -> Iterator[RawSpan]:
     if len(tries) > 1 and span.start_ns < tries[-1] < span.end_ns:
         start_ns, span_id = tries[-1], hashlib.sha256(span.span_id.encode()).hexdigest()[:16]
         retries = {names.OPERATION: BACKOFF, names.REASON: "earlier tries"}
-        yield replace(span, span_id=span_id, end_ns=start_ns, attributes=retries, error=None)
+        yield span._replace(span_id=span_id, end_ns=start_ns, attributes=retries, error=None)
     # Both times count from the last try, and so need its start.
     if first_ms is not None and (start_ns > span.start_ns or (figure(span, "attempt") or 1) == 1):
         known[names.TTFT_S] = first_ms / 1000
-    yield replace(with_known(span, known), start_ns=start_ns)
+    yield with_known(span, known)._replace(start_ns=start_ns)
 
 
 def _tool(span: RawSpan, parts: Sequence[RawSpan]) -> RawSpan:
@@ -126,4 +125,4 @@ def _tool(span: RawSpan, parts: Sequence[RawSpan]) -> RawSpan:
         names.TOOL_ARGUMENTS: json.dumps(arguments, ensure_ascii=False) if arguments else None,
         names.ERROR_TYPE: "tool_error" if failed else None,
     }
-    return replace(with_known(span, known), start_ns=start_ns)
+    return with_known(span, known)._replace(start_ns=start_ns)

@@ -5,10 +5,11 @@ keep from being exported.
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from threeclocks.spans import names
-from threeclocks.spans.kinds import of_tool
+from threeclocks.spans.kinds import of_tool, tool_name
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import Value
 from threeclocks.store.ingest.parsing import RawSpan
@@ -73,7 +74,9 @@ def word(span: RawSpan, *keys: str) -> str | None:
 
 def figure(span: RawSpan, *keys: str) -> float | None:
     """The number of the first of `keys` that has a plausible one."""
-    for value in (span.attributes.get(key) for key in keys):
+    for key in keys:
+        if (value := span.attributes.get(key)) is None:
+            continue
         if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 10:
             return int(value)
         if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= _MOST:
@@ -123,7 +126,7 @@ def of_tool_call(span: RawSpan) -> Attributes:
     arguments = _loaded(span.attributes.get(names.TOOL_ARGUMENTS))
     kind, command = of_tool(tool, arguments if isinstance(arguments, dict) else {}, {})
     return {
-        names.TOOL: tool,
+        names.TOOL: tool_name(tool),
         names.TOOL_CALL_ID: word(span, names.TOOL_CALL_ID),
         names.TOOL_KIND: "search" if word(span, names.OPERATION) == "retrieval" else kind,
         names.TOOL_COMMAND: command,
@@ -150,7 +153,8 @@ def prompt_of(span: RawSpan) -> Attributes:
 
 def _usage(span: RawSpan) -> dict[str, int | None]:
     """The token counts, where input includes the cache and output includes the reasoning."""
-    keys = keys_by_meaning(span.attributes)
+    if not (keys := keys_by_meaning(span.attributes)):
+        return dict.fromkeys(_TOKENS)
     tokens = {name: _token_count(span, keys.get(name, [])) for name in _TOKENS}
     written = tokens[names.CACHE_WRITE_TOKENS] or 0
     cached = (tokens[names.CACHE_READ_TOKENS] or 0) + written
@@ -170,10 +174,12 @@ def _usage(span: RawSpan) -> dict[str, int | None]:
     return tokens | {names.CACHE_WRITE_1H_TOKENS: min(hour or 0, written) or None}
 
 
-def _token_count(span: RawSpan, spellings: list[str]) -> int | None:
+def _token_count(span: RawSpan, spellings: Sequence[str]) -> int | None:
     """A library may fill one spelling with 0, and pass the provider's count on under another."""
-    counted = [key for key in spellings if figure(span, key)]
-    return _whole(figure(span, *(counted or spellings)))
+    for key in spellings:
+        if tokens := figure(span, key):
+            return round(tokens)
+    return _whole(figure(span, *spellings))
 
 
 def _unknown_usage(span: RawSpan) -> str | None:

@@ -26,6 +26,14 @@ class IngestIssue(StrEnum):
     FIRST_TOKEN_ONLY = auto()
     FIRST_EVENT = auto()
     LIST_PRICE = auto()
+    HARBOR_RESULT = auto()
+    UNREADABLE_LOG = auto()
+    TORN_ROW = auto()
+    UNKNOWN_ROW = auto()
+    MISSING_SUB_AGENT = auto()
+    PLACEHOLDER = auto()
+    ESTIMATED_WAIT = auto()
+    PAUSE = auto()
 
 
 # For each issue: what it counts, and its warning. {} takes the count, such as "3 spans".
@@ -86,6 +94,33 @@ _WARNINGS: dict[str, tuple[str, str]] = {
         "part of the wait may be counted as generation.",
     ),
     IngestIssue.LIST_PRICE: ("call", "The cost of {} is an estimate, from tokens and list prices."),
+    IngestIssue.HARBOR_RESULT: (
+        "result",
+        "Left out {} of Harbor that could not be read, or whose trial has not ended.",
+    ),
+    IngestIssue.UNREADABLE_LOG: ("log", "Left out {} that could not be opened."),
+    IngestIssue.TORN_ROW: ("line", "Left out {} of the logs: torn, or still being written."),
+    IngestIssue.UNKNOWN_ROW: (
+        "row",
+        "Left out {} of a kind or shape that threeclocks does not know. The agent may be newer.",
+    ),
+    IngestIssue.MISSING_SUB_AGENT: (
+        "sub-agent",
+        "The log of {} is missing. That time is counted, but the cost lacks those tokens.",
+    ),
+    IngestIssue.PLACEHOLDER: (
+        "call",
+        "The log has no final count of output for {}, so tokens and cost are lower bounds (≥).",
+    ),
+    IngestIssue.ESTIMATED_WAIT: (
+        "call",
+        "A log has no first token, so the split of {} into wait and generation is an estimate.",
+    ),
+    IngestIssue.PAUSE: (
+        "pause",
+        "Set apart {} as a wait for approval or a sleeping machine, judging by length alone. "
+        "Shorter waits for approval still count as the tools' time.",
+    ),
 }
 
 

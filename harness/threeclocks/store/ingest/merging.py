@@ -4,8 +4,8 @@ import json
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
@@ -16,7 +16,8 @@ from threeclocks.spans.span import Span, Value
 from threeclocks.store import tables
 from threeclocks.store.ingest.conventions import figure
 from threeclocks.store.ingest.issues import IngestIssue
-from threeclocks.store.ingest.parsing import RawSpan
+from threeclocks.store.ingest.parsing import RawSpan, with_known
+from threeclocks.store.ingest.spool import TraceSpool
 from threeclocks.store.ingest.trials import IngestedTrial, Price, derived_id, trial_of
 from threeclocks.store.queries import records
 
@@ -50,56 +51,89 @@ class _StoredTrace:
 
 def merge(
     connection: DuckDBPyConnection,
-    raw_spans: Iterable[RawSpan],
+    spool: TraceSpool,
     faults: Counter[str],
     name: str,
     price: Price,
+    say: Callable[[str], None],
 ) -> Merged:
     """Our own spans return to their runs. The other traces become the trials of a run `name`."""
-    traces: defaultdict[str, dict[str, RawSpan]] = defaultdict(dict)
-    for span in raw_spans:
-        first_copy = traces[span.trace_id].setdefault(span.span_id, span)
-        traces[span.trace_id][span.span_id] = max(first_copy, span, key=_fullness)
-    stored, merged = _stored_traces(connection, list(traces)), Merged(faults=faults.copy())
-    run_sizes = _run_sizes(connection, traces, stored)
-    runs: defaultdict[str, list[Span]] = defaultdict(list)
-    trials: list[IngestedTrial] = []
-    for trace_id, spans_by_id in traces.items():
-        trace, before = list(spans_by_id.values()), stored.get(trace_id, _StoredTrace())
-        known = merged.known_spans
-        if any(names.RUN_ID in span.attributes for span in trace):
-            for own in _exported_spans(trace, before, run_sizes, merged):
-                runs[str(own.attributes[names.RUN_ID])].append(own)
-        elif trial := _foreign_trial(trace, before, price, merged):
-            trials.append(trial)
-        if merged.known_spans > known and before.run_id not in merged.known_runs:
-            merged.known_runs.append(before.run_id)
+    merger = _TraceMerger(connection, spool, faults, price)
+    tables.add_trials(connection, merger.whole_trials(say))
+    merger.finish(name)
+    return merger.merged
 
-    new = [trial for trial in trials if trial.trace_id not in stored]
-    grown = [trial for trial in trials if trial.trace_id in stored]
-    for trial in grown:
-        before = stored[trial.trace_id]
+
+class _TraceMerger:
+    """Takes the traces one at a time. New trials are handed on, and the rest is stored last."""
+
+    def __init__(
+        self, connection: DuckDBPyConnection, spool: TraceSpool, faults: Counter[str], price: Price
+    ) -> None:
+        self.merged = Merged(faults=faults.copy())
+        self._connection, self._spool, self._price = connection, spool, price
+        self._stored = _stored_traces(connection, list(spool.traces))
+        sizes = connection.execute("SELECT run_id, count(*) FROM _store.spans GROUP BY ALL")
+        self._run_sizes = Counter(dict(sizes.fetchall()))  # with the spans of the files so far
+        self._new_run = _NewRun(connection, spool, self._stored)
+        self._other_spans: defaultdict[str, list[Span]] = defaultdict(list)
+        self._grown: list[IngestedTrial] = []
+        self._trial_faults: Counter[str] = Counter()
+
+    def whole_trials(self, say: Callable[[str], None]) -> Iterator[list[Span]]:
+        """The spans of each trial of which the database has nothing."""
+        traces = self._spool.traces
+        # A run's end comes last, when it is known whether all the run's spans are there.
+        order = sorted(traces, key=lambda key: (traces[key].ends_a_run, traces[key].start_ns, key))
+        for number, trace_id in enumerate(order, 1):
+            before, known = self._stored.get(trace_id, _StoredTrace()), self.merged.known_spans
+            trace = self._spool.take(trace_id)
+            read = self._ours if traces[trace_id].is_ours else self._foreign
+            if spans := read(trace, before):
+                self._note(str(spans[0].attributes[names.RUN_ID]), spans)
+                yield spans
+            if self.merged.known_spans > known and before.run_id not in self.merged.known_runs:
+                self.merged.known_runs.append(before.run_id)
+            say(f"stored {number:,} of {len(order):,} traces")
+
+    def _ours(self, trace: Sequence[RawSpan], before: _StoredTrace) -> list[Span] | None:
+        new = (span for span in trace if span.span_id not in before.span_ids)
+        self._run_sizes.update(str(span.attributes.get(names.RUN_ID)) for span in new)
+        spans = list(_exported_spans(trace, before, self._run_sizes, self.merged))
+        roots = sum(span.operation == Op.TRIAL for span in spans)
+        run_ids = {span.attributes[names.RUN_ID] for span in spans}
+        if not before.run_id and roots == len(run_ids) == 1:
+            return spans
+        for span in spans:
+            self._other_spans[str(span.attributes[names.RUN_ID])].append(span)
+        return None
+
+    def _foreign(self, trace: Sequence[RawSpan], before: _StoredTrace) -> list[Span] | None:
+        if (trial := _foreign_trial(trace, before, self._price, self.merged)) is None:
+            return None
+        self._trial_faults.update(trial.faults)
+        if not before.run_id:
+            return self._new_run.add(trial)
         trial_id, repeat = before.root[names.TRIAL_ID], before.root.get(names.REPEAT, 1)
-        runs[before.run_id] += _with_ids(trial, before.run_id, str(trial_id), repeat)
-    tables.remove_traces(connection, [trial.trace_id for trial in grown])
-    if new:
-        left_out = merged.faults.copy()
-        run_id, spans = _new_run(connection, new, name, left_out)
-        runs[run_id] += spans
-    for trial in trials:
-        merged.faults += trial.faults
-    for run_id, spans in runs.items():
-        tables.add_many(connection, run_id, spans)
-        merged.runs.append(run_id)
-        merged.trials += sum(span.operation == Op.TRIAL for span in spans)
-    for run_id in {stored[trial.trace_id].run_id for trial in grown}:
-        _update_conditions(connection, run_id, grown)
-    return merged
+        self._other_spans[before.run_id] += _with_ids(trial, before.run_id, str(trial_id), repeat)
+        self._grown.append(trial)
+        return None
 
+    def _note(self, run_id: str, spans: Sequence[Span]) -> None:
+        if run_id not in self.merged.runs:
+            self.merged.runs.append(run_id)
+        self.merged.trials += sum(span.operation == Op.TRIAL for span in spans)
 
-def _fullness(span: RawSpan) -> tuple[bool, int]:
-    """Which of two copies of a span to keep: of two exports of a run, one may have the content."""
-    return span.attributes.get(names.KEEPS_CONTENT) is True, len(span.attributes)
+    def finish(self, name: str) -> None:
+        if self._new_run.has_trials:
+            self._other_spans[self._new_run.run_id] += self._new_run.ends(name, self.merged.faults)
+        self.merged.faults += self._trial_faults
+        tables.remove_traces(self._connection, [trial.trace_id for trial in self._grown])
+        for run_id, spans in self._other_spans.items():
+            tables.add_many(self._connection, run_id, spans)
+            self._note(run_id, spans)
+        for run_id in {self._stored[trial.trace_id].run_id for trial in self._grown}:
+            _update_conditions(self._connection, run_id, self._grown)
 
 
 def _stored_traces(connection: DuckDBPyConnection, trace_ids: list[str]) -> dict[str, _StoredTrace]:
@@ -118,20 +152,6 @@ def _stored_traces(connection: DuckDBPyConnection, trace_ids: list[str]) -> dict
         )
         for trace_id, run_id, ids, steps, root, start_ns, end_ns in rows
     }
-
-
-def _run_sizes(
-    connection: DuckDBPyConnection,
-    traces: Mapping[str, Mapping[str, RawSpan]],
-    stored: Mapping[str, _StoredTrace],
-) -> Counter[str]:
-    """How many spans each of our runs has, in the database and the files together."""
-    rows = connection.execute("SELECT run_id, count(*) FROM _store.spans GROUP BY ALL").fetchall()
-    return Counter(dict(rows)) + Counter(
-        str(spans_by_id[span_id].attributes.get(names.RUN_ID))
-        for trace_id, spans_by_id in traces.items()
-        for span_id in spans_by_id.keys() - stored.get(trace_id, _StoredTrace()).span_ids
-    )
 
 
 def _exported_spans(
@@ -217,40 +237,54 @@ def _is_part_of(trial: IngestedTrial, before: _StoredTrace) -> bool:
     return is_within and steps <= before.step_ids
 
 
-def _new_run(
-    connection: DuckDBPyConnection, trials: list[IngestedTrial], name: str, left_out: Counter[str]
-) -> tuple[str, list[Span]]:
-    """The id and all the spans of a new run that holds `trials`."""
-    trials = sorted(trials, key=lambda trial: (trial.spans[0].start_ns, trial.trace_id))
-    digest = derived_id("".join(trial.trace_id for trial in trials), Op.RUN)
-    began = time.strftime("%Y%m%d-%H%M%S", time.gmtime(trials[0].spans[0].start_ns // 10**9))
-    run_id = f"{began}-{digest[:6]}"
-    models = {trial.arm: trial.model for trial in trials}
-    start: dict[str, Value] = {
-        names.RUN_ID: run_id,
-        names.RUN_NAME: name,
-        names.RUN_KIND: names.INGEST,
-        names.CONDITIONS: _conditions([(trial.arm, trial.task) for trial in trials], models),
-        names.FAULTS: json.dumps(+left_out),
-    }
-    # Dated now, so that it is the latest run.
-    at_ns = now_ns()
-    trace_id = digest + digest
-    end = {names.RUN_ID: run_id, names.STATUS: "complete"}
-    spans = [
-        Span(trace_id, digest, None, str(Op.RUN), at_ns, at_ns, start),
-        Span(trace_id, derived_id(digest, Op.RUN_END), digest, str(Op.RUN_END), at_ns, at_ns, end),
-    ]
-    taken = {row[0] for row in connection.execute("SELECT trial_id FROM _store.clocks").fetchall()}
-    repeats: Counter[tuple[str, str]] = Counter()
-    for trial in trials:
+class _NewRun:
+    """The run that other people's new traces become the trials of. They come in order of time."""
+
+    def __init__(
+        self, connection: DuckDBPyConnection, spool: TraceSpool, stored: Container[str]
+    ) -> None:
+        starts = sorted(
+            (trace.start_ns, trace_id)
+            for trace_id, trace in spool.traces.items()
+            if not trace.is_ours and trace_id not in stored
+        )
+        self._digest = derived_id("".join(trace_id for _, trace_id in starts), Op.RUN)
+        began = time.gmtime(starts[0][0] // 10**9 if starts else 0)
+        self.run_id = f"{time.strftime('%Y%m%d-%H%M%S', began)}-{self._digest[:6]}"
+        taken = connection.execute("SELECT trial_id FROM _store.clocks").fetchall()
+        self._taken_ids = {trial_id for (trial_id,) in taken}
+        self._repeats: Counter[tuple[str, str]] = Counter()
+        self._models: dict[str, str | None] = {}
+
+    @property
+    def has_trials(self) -> bool:
+        return bool(self._repeats)
+
+    def add(self, trial: IngestedTrial) -> list[Span]:
+        """The trial's spans as part of the run."""
         trial_id = trial.trace_id[:16]
-        if trial_id in taken or not int(trial_id, 16):  # not every tracer's ids are random there
+        if trial_id in self._taken_ids or not int(trial_id, 16):  # some tracers' ids are not random
             trial_id = derived_id(trial.trace_id, "id")
-        taken.add(trial_id)
-        repeats[trial.arm, trial.task] += 1
-        spans += _with_ids(trial, run_id, trial_id, repeats[trial.arm, trial.task])
-    return run_id, spans
+        self._taken_ids.add(trial_id)
+        self._repeats[trial.arm, trial.task] += 1
+        self._models[trial.arm] = trial.model
+        return _with_ids(trial, self.run_id, trial_id, self._repeats[trial.arm, trial.task])
+
+    def ends(self, name: str, left_out: Counter[str]) -> list[Span]:
+        """The run's first and last span. They are dated now, so that it is the latest run."""
+        start: dict[str, Value] = {
+            names.RUN_ID: self.run_id,
+            names.RUN_NAME: name,
+            names.RUN_KIND: names.INGEST,
+            names.CONDITIONS: _conditions(list(self._repeats), self._models),
+            names.FAULTS: json.dumps(+left_out),
+        }
+        end = {names.RUN_ID: self.run_id, names.STATUS: "complete"}
+        at_ns, start_id, end_id = now_ns(), self._digest, derived_id(self._digest, Op.RUN_END)
+        return [
+            Span(start_id * 2, start_id, None, str(Op.RUN), at_ns, at_ns, start),
+            Span(start_id * 2, end_id, start_id, str(Op.RUN_END), at_ns, at_ns, end),
+        ]
 
 
 def _conditions(trials: Sequence[tuple[str, str]], models: Mapping[str, str | None]) -> str:
@@ -277,7 +311,7 @@ def _update_conditions(
 
 
 def _with_ids(trial: IngestedTrial, run_id: str, trial_id: str, repeat: Value) -> list[Span]:
-    """The trial's spans with their run, id and repeat. The root comes last, as it ends last."""
-    ids = {names.RUN_ID: run_id, names.TRIAL_ID: trial_id}
-    root, *rest = (replace(span, attributes={**span.attributes, **ids}) for span in trial.spans)
-    return [*rest, replace(root, attributes={**root.attributes, names.REPEAT: repeat})]
+    """The trial's spans with their run, id, arm and repeat. The root comes last."""
+    ids = {names.RUN_ID: run_id, names.TRIAL_ID: trial_id, names.ARM: trial.arm}
+    root, *rest = (with_known(span, ids) for span in trial.spans)
+    return [*rest, with_known(root, {names.REPEAT: repeat})]

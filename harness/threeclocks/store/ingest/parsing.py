@@ -1,6 +1,8 @@
 """OTLP files as they come: JSON, JSON lines or protobuf, perhaps gzipped, perhaps torn."""
 
 import base64
+import gzip
+import io
 import json
 import math
 import re
@@ -8,9 +10,11 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from sys import intern
+from typing import IO, Any, NamedTuple, TypeVar
 
+import orjson
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
@@ -30,6 +34,9 @@ _MALFORMED_ERRORS = (
 _ERROR = (2, "STATUS_CODE_ERROR")
 _BLANK = re.compile(r"\s*")
 _NEXT_RECORD = re.compile(r"\n(?=[^\s\]}])")
+_SHORT_HEX = re.compile(r"[0-9a-fA-F]*")
+_GZIP = b"\x1f\x8b"
+_READ_BYTES = 1 << 20
 _LAST_NS = 2**62  # in the year 2116: sums of times must fit 64 bits too
 
 
@@ -38,8 +45,7 @@ class RawEvent(NamedTuple):
     at_ns: int
 
 
-@dataclass(frozen=True, slots=True)
-class RawSpan:
+class RawSpan(NamedTuple):
     """A span as someone else wrote it. An attribute may be a list or a dict."""
 
     trace_id: str
@@ -60,7 +66,11 @@ S = TypeVar("S", RawSpan, Span)
 def with_known(span: S, attributes: Mapping[str, Any]) -> S:
     """`span` with those of `attributes` that have a value."""
     known = {key: value for key, value in attributes.items() if value is not None}
-    return replace(span, attributes={**span.attributes, **known})
+    merged = {**span.attributes, **known}
+    if isinstance(span, RawSpan):
+        return span._replace(attributes=merged)
+    times = span.start_ns, span.end_ns
+    return Span(span.trace_id, span.span_id, span.parent_span_id, span.name, *times, merged)
 
 
 @dataclass(slots=True)
@@ -71,33 +81,54 @@ class Parsed:
     faults: Counter[str] = field(default_factory=Counter)
 
 
-def parse(data: bytes) -> Parsed:
-    """The spans that can be read from any bytes at all. The rest is counted."""
-    torn = False
-    if data.startswith(b"\x1f\x8b"):
-        data, torn = _unzipped(data)
+def spans_in_file(file: io.BufferedReader, faults: Counter[str]) -> Iterator[RawSpan]:
+    """The spans that can be read from any bytes at all. The rest is counted in `faults`.
+
+    JSON lines are read one at a time, and the other encodings at once.
+    """
+    stream: IO[bytes] | gzip.GzipFile = file
+    if file.peek(2).startswith(_GZIP):
+        stream = gzip.GzipFile(fileobj=file)
+    lines = _lines(stream, faults)
+    is_lines = False
+    for line in lines:
+        try:
+            document = orjson.loads(line)
+        except ValueError:
+            document = None
+        if isinstance(document, dict):
+            parsed, is_lines = _spans_in(iter([document])), True
+        elif is_lines and not line.rstrip().endswith((b"[", b"{")):
+            parsed = _spans_in(_json(line))
+        else:
+            parsed = _parse_whole(b"".join([line, *lines]))
+        faults.update(parsed.faults)
+        yield from parsed.spans
+
+
+def _lines(stream: IO[bytes] | gzip.GzipFile, faults: Counter[str]) -> Iterator[bytes]:
+    """The lines as far as they can be read, since a gzipped file may be cut short."""
+    pieces: list[bytes] = []
+    try:
+        while piece := stream.read1(_READ_BYTES):  # type: ignore[union-attr]
+            *ended, rest = piece.split(b"\n")
+            for end in ended:
+                yield b"".join([*pieces, end, b"\n"])
+                pieces = []
+            pieces.append(rest)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        if not any(pieces):  # or else the torn line is counted
+            faults[IngestIssue.DAMAGED] += 1
+    if any(pieces):
+        yield b"".join(pieces)
+
+
+def _parse_whole(data: bytes) -> Parsed:
     # Protobuf starts with a length or with the byte of a newline, and JSON may start with that.
     parsed = _spans_in(_protobuf(data)) if data[:1] <= b"\n" else Parsed()
     if not parsed.spans:
         parsed = _spans_in(_json(data))
-    if torn and not parsed.faults[IngestIssue.DAMAGED]:
-        parsed.faults[IngestIssue.DAMAGED] = 1
     return parsed
-
-
-def _unzipped(data: bytes) -> tuple[bytes, bool]:
-    """The gzipped data as far as it can be read, and whether it was cut short."""
-    parts = []
-    while data:
-        member = zlib.decompressobj(wbits=31)
-        try:
-            parts.append(member.decompress(data))
-        except zlib.error:
-            break
-        if not member.eof:
-            break
-        data = member.unused_data
-    return b"".join(parts), bool(data)
 
 
 def _json(data: bytes) -> Iterator[object]:
@@ -202,10 +233,14 @@ def _spans_in(documents: Iterator[Any]) -> Parsed:
 def _records(document: Any) -> Iterator[tuple[Any, str | None]]:
     if document == {}:  # an empty request
         return
-    for resource in document["resourceSpans"]:
+    # Tempo answers with a `trace`, or in its older form with `batches`.
+    document = document.get("trace", document)
+    for resource in document["batches" if "batches" in document else "resourceSpans"]:
         resource_attributes = _attributes((resource.get("resource") or {}).get("attributes"))
         service = resource_attributes.get("service.name")
-        for scope in resource.get("scopeSpans") or ():
+        for scope in (
+            resource.get("scopeSpans") or resource.get("instrumentationLibrarySpans") or ()
+        ):
             for record in scope.get("spans") or ():
                 yield record, service if isinstance(service, str) else None
 
@@ -235,6 +270,8 @@ def _span(record: Mapping[str, Any], service: str | None) -> RawSpan:
 
 def _id(text: str, size: int) -> str | None:
     """An id in hex, from OTLP's hex or from the base64 of protobuf's JSON. None if it is empty."""
+    if len(text) < 2 * size and _SHORT_HEX.fullmatch(text):  # Grafana drops leading zeros
+        text = text.zfill(2 * size)
     raw = bytes.fromhex(text) if len(text) == 2 * size else base64.b64decode(text, validate=True)
     if len(raw) not in (0, size):
         raise ValueError
@@ -247,7 +284,7 @@ def _attributes(pairs: Any) -> dict[str, Any]:
     for pair in pairs or ():
         try:
             if (value := _value(pair["value"])) is not None:
-                attributes[well_formed(pair["key"])] = value
+                attributes[intern(well_formed(pair["key"]))] = value
         except _MALFORMED_ERRORS:
             continue
     return attributes

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
-from threeclocks.store.ingest import claude_code, usage_keys
+from threeclocks.store.ingest import claude_code, openinference, usage_keys
 from threeclocks.store.ingest.conventions import embeds, has_usage, operation_of, word
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.parsing import RawSpan
@@ -34,7 +34,9 @@ def tree_of(trace: Sequence[RawSpan], issues: Counter[str]) -> TraceTree:
 
     This cannot use SpanTree, which needs one root and parents that are already valid.
     """
-    spans = {span.span_id: span for span in claude_code.conventional(trace)}
+    spans = {
+        span.span_id: openinference.conventional(span) for span in claude_code.conventional(trace)
+    }
     children: defaultdict[str | None, list[RawSpan]] = defaultdict(list)
     for span_id, parent in _parents(spans, issues).items():
         children[parent].append(spans[span_id])
@@ -106,8 +108,8 @@ def _call(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> list[T
         inner, inherits = calls[0].span.attributes, span.error is not None
         more = {key: value for key, value in inner.items() if inherits or key not in _OF_A_FAILURE}
         if not has_usage(span):  # its zeros are no counts
-            span = replace(span, attributes=_without_usage(span))
-        span = replace(span, attributes={**more, **span.attributes})
+            span = span._replace(attributes=_without_usage(span))
+        span = span._replace(attributes={**more, **span.attributes})
     return [TraceStep(span, Op.CHAT), *others]
 
 
@@ -135,6 +137,6 @@ def _tool(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> TraceS
     inner = [(step.operation, word(step.span, names.TOOL)) for step in below]
     if name and inner == [(Op.TOOL, name)]:
         issues[IngestIssue.DOUBLED] += 1
-        span = replace(span, attributes={**below[0].span.attributes, **span.attributes})
+        span = span._replace(attributes={**below[0].span.attributes, **span.attributes})
         below = below[0].below
     return TraceStep(span, Op.TOOL, below)

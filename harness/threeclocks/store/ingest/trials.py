@@ -25,7 +25,7 @@ _NAME_CHARS = 100
 
 @dataclass(frozen=True, slots=True)
 class IngestedTrial:
-    """A trial whose spans still lack what only the database can give: run, id and repeat."""
+    """A trial whose spans still lack their run, id, arm and repeat."""
 
     spans: list[Span]  # the root first
     arm: str
@@ -84,7 +84,6 @@ def trial_of(trace: Sequence[RawSpan], price: Price) -> IngestedTrial:
         names.CONCURRENCY: 1,
     }
     spans = [with_known(root, root_attributes), *inner_spans]
-    spans = [with_known(span, {names.ARM: arm}) for span in spans]
     return IngestedTrial(spans, arm, task, model, faults)
 
 
@@ -174,8 +173,9 @@ def _span(step: TraceStep, ancestry: _Ancestry) -> Span:
         attributes = {names.EXTERNAL: True}
         agent = subject = _not_main(word(raw, names.AGENT) or str(enclosing_tool or "sub-agent"))
     name = f"{step.operation} {subject or ''}".strip()
-    span = Span(raw.trace_id, raw.span_id, None, name, raw.start_ns, raw.end_ns, {})
-    return with_known(span, {**attributes, names.AGENT: agent, names.ATTEMPT: 1})
+    known = {key: value for key, value in attributes.items() if value is not None}
+    known |= {names.AGENT: agent, names.ATTEMPT: 1}
+    return Span(raw.trace_id, raw.span_id, parent.span_id, name, raw.start_ns, raw.end_ns, known)
 
 
 def _not_main(agent: str) -> str:
@@ -189,6 +189,8 @@ def _fitted(
 
     Work that was left in the background outlives its own parent.
     """
+    if parents[-1].start_ns <= span.start_ns and span.end_ns <= parents[-1].end_ns:
+        return span, parents
     for depth in range(len(parents), 0, -1):
         parent = parents[depth - 1]
         if max(parent.start_ns - span.start_ns, span.end_ns - parent.end_ns) <= _SLACK_NS:

@@ -5,7 +5,7 @@ A key is known by its words, so `cache_read.input_tokens`, `input_tokens.cache_r
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from threeclocks.spans import names
@@ -43,11 +43,16 @@ _MEANINGS = {
 }
 
 
-def keys_by_meaning(attributes: Iterable[str]) -> dict[str | None, list[str]]:
+def keys_by_meaning(attributes: Iterable[str]) -> Mapping[str | None, Sequence[str]]:
     """The usage keys under our own attribute's name for each, and the unknown ones under None.
 
     A library's own keys are read only beside the conventions'. Alone they may be a wrapper's sum.
     """
+    return _keys_by_meaning(tuple(attributes))
+
+
+@lru_cache(maxsize=1024)  # one library's spans have the same keys
+def _keys_by_meaning(attributes: tuple[str, ...]) -> dict[str | None, list[str]]:
     usage_keys = [key for key in attributes if _ANY_PREFIX.match(key)]
     if not any(key.startswith(PREFIX) for key in usage_keys):
         return {}

@@ -1,0 +1,1 @@
+"""What agents' own logs show: where the time went, and what would save the most."""
