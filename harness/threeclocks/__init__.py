@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from threeclocks.api.demo import run_demo
     from threeclocks.api.doctor import check_setup
     from threeclocks.api.export import export
+    from threeclocks.api.history import get_history, history_html
     from threeclocks.api.html import report_html
     from threeclocks.api.ingest import ingest
     from threeclocks.api.init import init_experiment
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from threeclocks.api.probe import plan_probe, run_probe
     from threeclocks.api.profiles import list_profiles
     from threeclocks.api.record import record
+    from threeclocks.api.rejudge import rejudge
     from threeclocks.api.replay import replay
     from threeclocks.api.report import check_objectives, get_probe, get_probe_history, get_report
     from threeclocks.api.run import plan_experiment, run_experiment
@@ -36,6 +38,7 @@ _NAMES_BY_MODULE = {
     "api.demo": ("run_demo",),
     "api.doctor": ("check_setup",),
     "api.export": ("export",),
+    "api.history": ("get_history", "history_html"),
     "api.ingest": ("ingest",),
     "api.logs": ("read_logs",),
     "api.html": ("report_html",),
@@ -44,6 +47,7 @@ _NAMES_BY_MODULE = {
     "api.probe": ("plan_probe", "run_probe"),
     "api.profiles": ("list_profiles",),
     "api.record": ("record",),
+    "api.rejudge": ("rejudge",),
     "api.replay": ("replay",),
     "api.runs": ("delete_run", "list_runs"),
     "api.show": ("get_trial",),
@@ -65,10 +69,12 @@ __all__ = [
     "compare_arms",
     "delete_run",
     "export",
+    "get_history",
     "get_probe",
     "get_probe_history",
     "get_report",
     "get_trial",
+    "history_html",
     "import_tasks",
     "ingest",
     "init_experiment",
@@ -82,6 +88,7 @@ __all__ = [
     "query",
     "read_logs",
     "record",
+    "rejudge",
     "replay",
     "report_html",
     "run_demo",

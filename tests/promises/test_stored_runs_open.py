@@ -97,3 +97,14 @@ def test_a_new_run_has_the_fingerprints_of_the_stored_one_and_pairs_with_it(rele
     assert fingerprints[new.run] == fingerprints[old["run"]]
     compared = threeclocks.compare_arms(f"{old['run']}:careful", "careful", db=released_db)
     assert (compared.accepted_pairs, compared.left_out) == (1, {})
+
+
+@pytest.mark.docker
+def test_the_stored_run_can_be_extended_and_judged_again_from_its_diffs(release, released_db):
+    old = stored.load(release, "results.json")["report"]
+    more = stored.EXPERIMENT | {"repeats": 2}
+    plan = threeclocks.plan_experiment(more, extend=old["run"], db=released_db)
+    assert (plan.stored_trials, plan.trials) == (3, 3)
+    again = threeclocks.rejudge(old["run"], db=released_db)
+    assert (again.accepted, again.cost_usd) == (old["accepted"], 0)
+    assert (again.rejudged.changed, again.rejudged.not_rejudged) == ((), ())

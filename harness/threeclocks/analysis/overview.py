@@ -12,7 +12,7 @@ class RunSummary(Result):
     """One run, as `threeclocks runs` lists it."""
 
     run: str
-    kind: str  # experiment, probe, replay, record, ingest or logs
+    kind: str  # experiment, rejudge, probe, replay, record, ingest or logs
     name: str | None
     started_at: str
     status: str  # running, complete or incomplete

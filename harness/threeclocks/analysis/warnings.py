@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 
-from threeclocks.analysis import units
+from threeclocks.analysis import rejudged, units
 from threeclocks.analysis.overview import RunSummary
 from threeclocks.spans.names import INGEST, LOGS, Outcome
 from threeclocks.store.ingest import issues
@@ -67,6 +67,7 @@ def about_run(run: RunSummary, data: RunData, solved: Set[str] = frozenset()) ->
     yield from _about_progress(run, data)
     yield from issues.sentences(data.ingest_issues)
     yield from _about_results(data, counted)
+    yield from rejudged.warnings(data)
     yield from _about_prices(data)
     if run.kind != LOGS:
         yield from _about_calls(data.call_counts)

@@ -2,7 +2,6 @@
 
 import importlib.util
 import shlex
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
@@ -13,6 +12,7 @@ from threeclocks import disk
 from threeclocks.analysis.command_results import ForecastPlan
 from threeclocks.analysis.run.summary import Report
 from threeclocks.api import blocking
+from threeclocks.api.agenda import RunOptions, RunStart, run_start
 from threeclocks.api.dry_run import with_forecast
 from threeclocks.api.journaling import RunJournal, announce_stop
 from threeclocks.api.otlp_stream import Forwarding
@@ -22,13 +22,12 @@ from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB, db_words
 from threeclocks.results.plans import Plan
 from threeclocks.runner.preflight import preflight
-from threeclocks.runner.resume import ResumeState, require_unchanged
 from threeclocks.runner.run import Executor, Run
 from threeclocks.runner.run_writer import new_run_id
-from threeclocks.runner.schedule import TrialBlock, schedule
 from threeclocks.runner.state import RunState, Stop
 from threeclocks.runner.worker.worker import Worker
 from threeclocks.sandbox.permissions import Permissions
+from threeclocks.spans.span import SpanLog
 from threeclocks.spec.experiment import Experiment, Source, load, load_experiment, reload
 from threeclocks.store import database
 from threeclocks.store.follower import following
@@ -37,32 +36,47 @@ from threeclocks.text import count
 
 
 def plan_experiment(
-    experiment: Source,
+    experiment: Source | None,
     *,
+    resume: str | bool = False,
+    extend: str | bool = False,
+    until_decided: bool | None = None,
+    drift: int = 0,
     db: Path | str = DEFAULT_DB,
     allow_network: bool = False,
     allow_env: str | Sequence[str] = (),
     build_secrets: str | Sequence[str] = (),
     ray: str | None = None,
 ) -> ForecastPlan:
-    """Checks all that `run_experiment` would, spends and builds nothing, and gives the plan."""
-    loaded = load(experiment)
-    database.check(Path(db))
+    """Checks all that `run_experiment` would, spends and builds nothing, and gives the plan.
+
+    With `resume` or `extend`, the plan and its forecast are of the new trials alone, and an
+    `experiment` of None is the run's own file.
+    """
+    db = Path(db)
+    options = RunOptions(resume, extend, until_decided, drift)
+    stored, loaded, run_id = _load(experiment, options, db)
+    database.check(db)
     permissions = Permissions.of(allow_network, allow_env, build_secrets)
 
-    async def check() -> Plan:
+    async def check() -> RunStart:
         async with _open_executor(
-            loaded, new_run_id(), ray, permissions, notify=lambda line: None
+            loaded, run_id, ray, permissions, notify=lambda line: None
         ) as executor:
-            return executor.plan
+            return run_start(run_id, executor, options, stored, db, command=None)
 
-    return with_forecast(blocking.run(check()), loaded, Path(db))
+    start = blocking.run(check())
+    so_far = start.agenda.resumed
+    return with_forecast(start.plan, loaded, db, so_far.spent_usd + so_far.estimated_usd)
 
 
 def run_experiment(
     experiment: Source | None = None,
     *,
     resume: str | bool = False,
+    extend: str | bool = False,
+    until_decided: bool | None = None,
+    drift: int = 0,
     db: Path | str = DEFAULT_DB,
     content: bool = True,
     allow_network: bool = False,
@@ -77,32 +91,36 @@ def run_experiment(
     """Runs an experiment file, or a dict of its keys, and gives the report.
 
     Its `status` is "incomplete" if the run had to stop. `resume`, a run's id or True for the
-    latest, does the rest of it, by default from the same file. `ray` is a cluster's address.
+    latest, does the rest of it, by default from the same file. `extend` names a run likewise, and
+    adds the repeats, tasks and arms that the experiment now has; `drift` repeats that many stored
+    trials of the base. `until_decided` drops each arm once it is decided; a run that goes on keeps
+    its own choice unless this is given. `ray` is a cluster's address.
     `otlp` is a collector's URL, or True for the environment's: it gets the spans as they end,
     and prompts and outputs only with `otlp_content`. `command` is stored with the run.
     """
     db = Path(db)
     permissions = Permissions.of(allow_network, allow_env, build_secrets)
     otlp_stream = Forwarding(otlp, content=otlp_content)
-    stored = _resumable(db, resume) if resume else None
-    if stored:
+    options = RunOptions(resume, extend, until_decided, drift)
+    stored, loaded, run_id = _load(experiment, options, db)
+    if stored and resume:
         command = stored.run.conditions.command
-        if stored.run.keeps_content is False:
-            content = False
-    loaded = load(experiment) if experiment is not None else experiment_of(db, resume, None, {})
-    run_id = stored.run.run_id if stored else new_run_id()
+    if stored and stored.run.keeps_content is False:
+        content = False
     journal = RunJournal(db, run_id)
     display = Progress(progress)
     resume_hint = _resume_hint(run_id, db, ray, permissions, otlp_stream)
 
     async def execute() -> Stop | None:
         async with _open_executor(loaded, run_id, ray, permissions, display.notify) as executor:
-            run = await _prepare(run_id, executor, stored, display.notify)
+            start = run_start(run_id, executor, options, stored, db, command)
+            run = await _prepare(run_id, executor, start.plan, display.notify)
             with journal.open() as log, following(db, log.path), otlp_stream.of(log):
-                # Read now that the journal's lock keeps every other process off this run.
-                resumed = _resume_state(stored_progress(db, run_id)) if stored else ResumeState()
-                conditions = run.conditions(command)
-                await run.execute(log, display, resumed, conditions=conditions, content=content)
+                if stored:
+                    # Read again, now that the journal's lock keeps other processes off this run.
+                    latest = stored_progress(db, run_id)
+                    start = run_start(run_id, executor, options, latest, db, command)
+                await _execute(run, start, log, display, content=content)
             return _stop_to_show(run.state, executor.scrub, resume_hint)
 
     with disk.explained(lambda: resume_hint if journal.was_opened else "Then try again."):
@@ -142,20 +160,32 @@ async def _open_executor(
 
 
 async def _prepare(
-    run_id: str, executor: Executor, stored: StoredProgress | None, notify: Callable[[str], None]
+    run_id: str, executor: Executor, plan: Plan, notify: Callable[[str], None]
 ) -> Run:
-    """Announces the run and makes its images. A resumed run must not have changed."""
-    experiment = executor.experiment
-    for line in _opening_lines(run_id, executor.plan, stored):
+    """Announces the run and makes its images."""
+    for line in _opening_lines(run_id, plan):
         notify(line)
-    run = Run(run_id, executor, schedule(experiment))
+    run = Run(run_id, executor)
     await run.prepare()
-    if stored:
-        identity = stored.run.conditions.identity or {}
-        require_unchanged(run_id, experiment.origin, identity, run.identity())
     for warning in await executor.ask_servers():
         notify(warning)
     return run
+
+
+async def _execute(
+    run: Run, start: RunStart, log: SpanLog, display: Progress, *, content: bool
+) -> None:
+    await run.execute(
+        log,
+        display,
+        start.agenda.rounds,
+        start.agenda.resumed,
+        conditions=start.conditions,
+        content=content,
+        kind=start.kind,
+        superseded=[verdict.trial_id for verdict in start.agenda.superseded],
+        stopping=start.stopping,
+    )
 
 
 def _stop_to_show(state: RunState, scrub: Callable[[str], str], resume_hint: str) -> Stop | None:
@@ -180,48 +210,48 @@ def _resume_hint(
     return f"To do the rest: {shlex.join(words)}"
 
 
+def _load(
+    experiment: Source | None, options: RunOptions, db: Path
+) -> tuple[StoredProgress | None, Experiment, str]:
+    """The stored run that goes on, if any, then the experiment and the run's id."""
+    stored = _resumable(db, options.stored_run) if options.stored_run else None
+    loaded = experiment_of(db, options, None, {}) if experiment is None else load(experiment)
+    return stored, loaded, stored.run.run_id if stored else new_run_id()
+
+
 def experiment_of(
-    db: Path, resume: str | bool, file: Path | None, options: Mapping[str, Any]
+    db: Path, options: RunOptions, file: Path | None, keys: Mapping[str, Any]
 ) -> Experiment:
-    """The experiment with which to resume a run."""
-    if not resume:
-        raise BadInput("Give an experiment, or a run to resume.")
-    run = _resumable(db, resume).run
+    """The experiment with which to resume or extend a run. `keys` are from the command line."""
+    if not options.stored_run:
+        raise BadInput("Give an experiment, or a run to resume or extend.")
+    run = _resumable(db, options.stored_run).run
     if source := run.conditions.source:
-        return reload(source, file, options)
+        if options.extend and "arms" in keys:  # --model adds to the arms that the run has
+            keys = {**keys, "arms": {**source["options"].get("arms", {}), **keys["arms"]}}
+        return reload(source, file, keys)
     if file is None:
         raise BadInput(f"Run {run.run_id} was started from Python. Give its experiment again.")
-    return load_experiment(file, options)
+    return load_experiment(file, keys)
 
 
 @disk.explained()
-def _resumable(db: Path, resume: str | bool) -> StoredProgress:
-    return resumable_progress(db, resume if isinstance(resume, str) else None)
+def _resumable(db: Path, run: str | bool) -> StoredProgress:
+    return resumable_progress(db, run if isinstance(run, str) else None)
 
 
-def _resume_state(stored: StoredProgress) -> ResumeState:
-    done: defaultdict[TrialBlock, dict[str, bool]] = defaultdict(dict)
-    for task, repeat, concurrency, arm, accepted in stored.verdicts:
-        done[TrialBlock(task, repeat, concurrency)][arm] = accepted
-    return ResumeState(
-        done=dict(done),
-        spent_usd=stored.run.cost_usd or 0,
-        unpriced_calls=stored.run.unpriced_calls,
-        estimated_usd=stored.estimated_usd,
-        answered=stored.answered,
-        judged_tasks=stored.judged_tasks,
-        interrupted_tasks=stored.interrupted_tasks,
-    )
-
-
-def _opening_lines(run_id: str, plan: Plan, stored: StoredProgress | None) -> list[str]:
+def _opening_lines(run_id: str, plan: Plan) -> list[str]:
     trials = count(plan.trials, "trial")
-    if stored:
-        trials = f"{plan.trials - len(stored.verdicts):,} left of {trials}"
+    if plan.extension:
+        trials = f"{count(plan.trials, 'trial')} beside the {plan.stored_trials:,} that it has,"
+    elif plan.run:
+        trials = f"{plan.trials:,} left of {count(plan.stored_trials + plan.trials, 'trial')}"
+    if plan.until_decided:
+        trials = f"until decided, at most {trials}"
     heading = f"Run {run_id}: {trials} in {plan.sandbox} sandboxes"
     if any(arm.simulated for arm in plan.arms):
         heading += ", simulated model"
-    lines = [heading]
+    lines = [heading, *plan.changes]
     if plan.budget:
         lines.append(plan.budget)
     return [*lines, *plan.warnings]

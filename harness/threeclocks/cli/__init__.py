@@ -13,11 +13,13 @@ from threeclocks.cli import (
     demo,
     doctor,
     export,
+    history,
     ingest,
     init,
     logs,
     probe,
     record,
+    rejudge,
     replay,
     report,
     run,
@@ -50,6 +52,8 @@ app.command(epilog=in_python("get_report", "get_probe", "check_objectives", "rep
     report.report
 )
 app.command(epilog=in_python("compare_arms"))(compare.compare)
+app.command(epilog=in_python("get_history", "history_html"))(history.history)
+app.command(epilog=in_python("rejudge"))(rejudge.rejudge)
 app.command(epilog=in_python("get_trial"))(show.show)
 app.command(epilog=in_python("whatif", "list_profiles"))(whatif.whatif)
 app.command(epilog=in_python("replay"))(replay.replay)

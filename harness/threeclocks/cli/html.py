@@ -44,6 +44,17 @@ def write_page(
             print_notes([f"no browser was found. Open {path} in one."])
 
 
+def write_html(html: str, name: str, db: Path, output: Path | None) -> None:
+    """Writes a page with no content in it, to where `write_page` would."""
+    if not output and not sys.stdout.isatty():
+        _write_to_stdout(html)
+        return
+    path = output or folder.page(folder.locate(db), name)
+    _save(html, path, private=False)
+    if not output:
+        print(printable(str(path)))
+
+
 def save_page_beside_database(run_id: str, db: Path) -> Path:
     """Writes the whole page, and returns its path."""
     from threeclocks.api.html import report_html

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 from threeclocks.errors import BadInput
 from threeclocks.store.folder import is_database
 
-NO_VALUE = "\0"  # the value of a bare --resume or --otlp; no real argument can be this
+NO_VALUE = "\0"  # the value of a bare --resume, --extend or --otlp; no real argument can be this
 
 
 class Format(StrEnum):
@@ -24,6 +24,16 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+class ReportFormat(StrEnum):
+    """The formats of a result that also has a page."""
+
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    HTML = "html"
+
+
 class PlainFormat(StrEnum):
     """The formats of a result that has no table."""
 
@@ -32,10 +42,10 @@ class PlainFormat(StrEnum):
 
 
 class WithBareOptions(TyperCommand):
-    """A command whose --resume and --otlp may stand with no value."""
+    """A command whose --resume, --extend and --otlp may stand with no value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        for option in ("--resume", "--otlp"):
+        for option in ("--resume", "--extend", "--otlp"):
             if option in args:
                 after = args.index(option) + 1
                 # A file that follows is the experiment, and not the option's value.

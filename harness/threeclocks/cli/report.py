@@ -1,4 +1,3 @@
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -6,17 +5,9 @@ import typer
 from threeclocks.cli.emit import emit, is_text_on_stdout
 from threeclocks.cli.exits import exit_with_gate
 from threeclocks.cli.html import write_page
-from threeclocks.cli.options import Db, Exclude, Output, Run
+from threeclocks.cli.options import Db, Exclude, Output, ReportFormat, Run
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
-
-
-class ReportFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    CSV = "csv"
-    MARKDOWN = "markdown"
-    HTML = "html"
 
 
 def report(

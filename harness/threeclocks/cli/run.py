@@ -27,6 +27,7 @@ from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 
 if TYPE_CHECKING:
+    from threeclocks.api.agenda import RunOptions
     from threeclocks.spec.experiment import Experiment
 
 
@@ -70,6 +71,31 @@ def run(
             metavar="[RUN]", help="Do the rest of an incomplete run. With no RUN, it is the latest."
         ),
     ] = None,
+    extend: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[RUN]",
+            help="Add the experiment's new repeats, tasks and arms to a run, and pay for those "
+            "alone. With no RUN, it is the latest.",
+        ),
+    ] = None,
+    drift: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            show_default=False,
+            help="With --extend, repeat N stored trials of the base, to check it for drift.",
+        ),
+    ] = 0,
+    until_decided: Annotated[
+        bool | None,
+        typer.Option(
+            "--until-decided/--no-until-decided",
+            show_default=False,
+            help="Drop each arm once it is decided, and stop when all are. The repeats are then "
+            "the most. A run that is resumed or extended keeps its own choice.",
+        ),
+    ] = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Ray cluster.")
     ] = None,
@@ -108,12 +134,15 @@ def run(
     )
     if budget_usd is not None:
         overrides["limits"] = {"budget_usd": budget_usd}
-    has_arms_already = file or resume
+    has_arms_already = file or resume or extend
     if model or base_url or api or api_key_env or not has_arms_already:
         overrides["arms"] = arms_from_options(file, model, base_url, api, api_key_env)
-    run_to_resume = _resume_argument(resume)
-    experiment = _load_experiment(file, overrides, run_to_resume, db)
+    from threeclocks.api.agenda import RunOptions
+
+    options = RunOptions(_run_argument(resume), _run_argument(extend), until_decided, drift)
+    experiment = _load_experiment(file, overrides, options, db)
     shared_arguments: dict[str, Any] = {
+        **vars(options),
         "db": db,
         "allow_network": allow_network,
         "allow_env": allow_env or (),
@@ -134,7 +163,6 @@ def run(
 
     report = run_experiment(
         experiment,
-        resume=run_to_resume,
         content=not no_content,
         otlp=otlp_argument(otlp),
         otlp_content=otlp_content,
@@ -149,8 +177,8 @@ def run(
     exit_if_incomplete(report.status)
 
 
-def _resume_argument(option: str | None) -> str | bool:
-    """--resume as `run_experiment` takes it: False, a run's id, or True for the latest run."""
+def _run_argument(option: str | None) -> str | bool:
+    """--resume or --extend as Python takes it: False, a run's id, or True for the latest run."""
     if not option:
         return False
     if option in (NO_VALUE, "latest"):
@@ -159,12 +187,12 @@ def _resume_argument(option: str | None) -> str | bool:
 
 
 def _load_experiment(
-    file: Path | None, overrides: dict[str, Any], resume: str | bool, db: Path
+    file: Path | None, overrides: dict[str, Any], options: "RunOptions", db: Path
 ) -> "Experiment":
-    if resume:
+    if options.stored_run:
         from threeclocks.api.run import experiment_of
 
-        return experiment_of(db, resume, file, overrides)
+        return experiment_of(db, options, file, overrides)
     from threeclocks.spec.experiment import load_experiment
 
     if not file and "tasks" not in overrides:

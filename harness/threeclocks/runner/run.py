@@ -4,22 +4,26 @@ Where the trials run is up to an `Executor`: `worker.Worker` on this machine, or
 `cluster.ClusterDriver` on a Ray cluster. A replay is a run with its own rounds and description.
 """
 
+import asyncio
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from threeclocks.results.plans import Plan
 from threeclocks.runner import conditions, fingerprints
+from threeclocks.runner.agenda.stopping import Stopping, split_at
 from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run_writer import RunWriter
-from threeclocks.runner.schedule import Round
+from threeclocks.runner.schedule import Round, trials_of
 from threeclocks.runner.state import Finished, RunState, Stop
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import SpanLog
+from threeclocks.spans.tracer import Attributes
 from threeclocks.spec.experiment import Experiment
 from threeclocks.spec.providers import Json
+from threeclocks.text import count
 
 
 class Listener(Protocol):
@@ -53,7 +57,8 @@ class ActiveRun:
 
     def report(self, trial: Finished) -> None:
         """Counts a trial whose span has been written."""
-        self.state.count(trial)
+        if not self.resumed.is_done(trial.spec):  # a check of the drift is outside the plan
+            self.state.count(trial)
         self.on_finished(trial)
 
 
@@ -72,31 +77,32 @@ class Executor(Protocol):
         """Has the arms' servers say what they are. Returns warnings."""
 
     async def run_rounds(self, run: ActiveRun, rounds: Iterable[Round]) -> None:
-        """Runs the trials. When cancelled, it still ends every trial that it began."""
+        """Runs the trials. When cancelled, it still ends every trial that it began.
+
+        A run that goes on until it is decided calls this once for each look.
+        """
 
 
 class Run:
     """One run of an experiment. Call `prepare`, and then `execute`."""
 
-    def __init__(self, run_id: str, executor: Executor, rounds: list[Round]) -> None:
+    def __init__(self, run_id: str, executor: Executor) -> None:
         self._id = run_id
         self._executor = executor
-        self._rounds = rounds
         self._preparations: dict[str, Preparation] = {}
-        planned = sum(len(round_.trials) for round_ in rounds)
-        self.state = RunState(planned, executor.experiment.limits.budget_usd)
+        self.state = RunState(0, executor.experiment.limits.budget_usd)
 
     async def prepare(self) -> None:
         """Makes every image before any model is called, so that a broken task costs nothing."""
         self._preparations = await self._executor.prepare()
 
     def identity(self) -> Json:
-        """What may not change before the run is resumed."""
+        """The fingerprints of what has been prepared."""
         of_tasks = {task: made.fingerprints for task, made in self._preparations.items()}
         return fingerprints.identity(self._executor.experiment, of_tasks)
 
     def conditions(self, command: str | None) -> Json:
-        """The conditions to store with the run, if it is an experiment."""
+        """The conditions of the experiment, as it has been prepared."""
         executor = self._executor
         return conditions.describe(executor.experiment, executor.facts, command, self.identity())
 
@@ -104,27 +110,40 @@ class Run:
         self,
         log: SpanLog,
         listener: Listener,
+        rounds: Sequence[Round],
         resumed: ResumeState,
         *,
         conditions: Json,
         content: bool = True,
         kind: str | None = None,
+        superseded: Sequence[str] = (),
+        stopping: Stopping | None = None,
     ) -> None:
-        """Runs the trials that are not yet done. Cancelling it loses no trial.
+        """Runs `rounds`, which are the trials that are not yet done. Cancelling it loses none.
 
         It leaves `state.stop` set if the run is incomplete. An experiment has no `kind`.
+        `superseded` are the ids of the stored trials that no longer count.
         """
         state, scrub = self.state, self._executor.scrub
         resumed.restore(state)
+        state.planned = state.done + _new_trials(rounds, resumed)
         writer = RunWriter(
             self._id, log, state, content=content, scrub=scrub, notify=listener.notify
         )
-        self._write_start(writer, conditions, kind)
+        attributes = {
+            names.RUN_KIND: kind,
+            names.CONDITIONS: json.dumps(conditions),
+            names.SUPERSEDED: json.dumps(superseded) if superseded else None,
+        }
+        self._write_start(writer, attributes)
         listener.started(state)
         run = ActiveRun(self._id, writer, state, resumed, listener.finished)
         try:
-            rounds = resumed.remaining(self._rounds)
-            await state.run_until_abandoned(self._executor.run_rounds(run, rounds))
+            if stopping:
+                work = self._run_until_decided(run, rounds, stopping, listener)
+            else:
+                work = self._executor.run_rounds(run, rounds)
+            await state.run_until_abandoned(work)
         finally:
             if state.done == state.planned:
                 state.stop = None  # a budget that the last trial used up stopped nothing
@@ -132,16 +151,49 @@ class Run:
                 state.halt(Stop(f"{state.planned - state.done} of its trials did not finish"))
             writer.write_end()
 
-    def _write_start(self, writer: RunWriter, conditions: Json, kind: str | None) -> None:
+    async def _run_until_decided(
+        self, run: ActiveRun, rounds: Sequence[Round], stopping: Stopping, listener: Listener
+    ) -> None:
+        """Runs up to each look in turn, and then takes the decided arms out of the plan."""
+        state, resumed = run.state, run.resumed
+        for look in stopping.looks:
+            now, rounds = split_at(rounds, look)
+            due = state.done + _new_trials(now, resumed)
+            if now and state.may_spend():
+                active = replace(run, resumed=resumed.with_spending(state))
+                await self._executor.run_rounds(active, now)
+            if not rounds or (state.stop and state.done < due):
+                return
+            await run.writer.sync()
+            decided = await asyncio.to_thread(stopping.look, look, resumed)
+            undecided = stopping.still_to_run(rounds)
+            if dropped := _new_trials(rounds, resumed) - _new_trials(undecided, resumed):
+                state.planned -= dropped
+                run.writer.amend_start({names.PLANNED_TRIALS: state.planned})
+            rounds = undecided
+            if now:
+                listener.notify(_about_look(look, decided, dropped))
+
+    def _write_start(self, writer: RunWriter, attributes: Attributes) -> None:
         for task, made in self._preparations.items():
             writer.run_span.child(Op.PREPARE, {names.TASK: task}, made.start_ns).end(made.end_ns)
         plan = self._executor.plan
         writer.write_start(
             plan.name,
             {
-                names.RUN_KIND: kind,
                 names.PLANNED_TRIALS: self.state.planned,
                 names.SIMULATED: any(arm.simulated for arm in plan.arms) or None,
-                names.CONDITIONS: json.dumps(conditions),
+                **attributes,
             },
         )
+
+
+def _new_trials(rounds: Sequence[Round], resumed: ResumeState) -> int:
+    return sum(not resumed.is_done(spec) for spec in trials_of(rounds))
+
+
+def _about_look(look: int, decided: Mapping[str, str], dropped: int) -> str:
+    if not decided:
+        return f"After repeat {look}: nothing new is decided, so the run goes on."
+    sentences = " ".join(decided.values())
+    return f"After repeat {look}: {sentences} That drops {count(dropped, 'trial')} from the plan."

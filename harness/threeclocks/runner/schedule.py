@@ -2,7 +2,8 @@
 
 import math
 import random
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from threeclocks.spans.conditions import arms_run_alone
@@ -41,6 +42,18 @@ class Round:
 
     concurrency: int
     trials: tuple[TrialSpec, ...]
+
+
+def trials_of(rounds: Iterable[Round]) -> list[TrialSpec]:
+    return [spec for round_ in rounds for spec in round_.trials]
+
+
+def only(rounds: Iterable[Round], is_wanted: Callable[[TrialSpec], bool]) -> list[Round]:
+    """The rounds with just the wanted trials. One that has none is left out."""
+    narrowed = (
+        replace(round_, trials=tuple(filter(is_wanted, round_.trials))) for round_ in rounds
+    )
+    return [round_ for round_ in narrowed if round_.trials]
 
 
 def interleaves_arms(experiment: Experiment) -> bool:

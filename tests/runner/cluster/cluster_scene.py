@@ -38,11 +38,13 @@ def from_a_repository(task):
 
 
 def scenes(lab, cluster, second, sandbox):
-    def run(server, price=None, **keys):
+    def run(server, price=None, until_decided=False, **keys):
         arms = {name: at(server, api_key_env="NODE_KEY") for name in "ab"}
         arms["b"]["price"] = price or arms["b"]["price"]
         experiment = lab.keys(arms, concurrency=4, sandbox=sandbox, **keys)
-        report = threeclocks.run_experiment(experiment, db=lab.db, ray=cluster.address)
+        report = threeclocks.run_experiment(
+            experiment, db=lab.db, ray=cluster.address, until_decided=until_decided
+        )
         return {
             "status": report.status,
             "trials": lab.rows(TRIALS.format(report.run)),
@@ -64,6 +66,8 @@ def scenes(lab, cluster, second, sandbox):
         yield "budget", run(server, repeats=4, limits={"budget_usd": 0.003})
     with canned(work) as server:
         yield "hourly", run(server, {"per_hour": 3600}, repeats=4)
+    with canned(work) as server:
+        yield "looks", run(server, until_decided=True, repeats=3, limits={"budget_usd": 0.0023})
     with canned(lose_a_node) as server:
         yield "lost", run(server, repeats=6)
 

@@ -57,6 +57,13 @@ def test_concurrency_and_the_budget_hold_across_the_cluster(seen):
     assert 10 <= seen["budget"]["calls"] <= 10 + 4  # ten spend it, and four may be in flight
 
 
+def test_the_nodes_go_on_after_a_look_and_still_keep_the_budget(seen):
+    run = seen["looks"]
+    accepted = sorted(row[:2] for row in run["trials"] if row[2] == "accepted")
+    assert (run["status"], run["calls"]) == ("incomplete", 8)
+    assert accepted == [[1, "a"], [1, "b"], [2, "a"], [2, "b"]]
+
+
 def test_a_lost_nodes_blocks_run_again_whole_and_count_once(seen):
     run = seen["lost"]
     counted = Counter(

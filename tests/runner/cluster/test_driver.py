@@ -49,9 +49,9 @@ async def run_on_a_late_node(experiment):
     node = RemoteNode("n", LateNode(ClusterNode("n")), 1)
     plan, facts = await node.ask("open", pack(experiment, 1), "r", Permissions(), True)
     driver = ClusterDriver(experiment, plan, facts, [node], lambda line: None)
-    run = Run("r", driver, schedule(experiment))
+    run = Run("r", driver)
     await run.prepare()
-    yield run
+    yield run, schedule(experiment)
     await node.ask("close")
 
 
@@ -64,10 +64,12 @@ async def test_the_driver_has_written_each_request_before_a_node_sends_it(lab):
 
     with canned(cut) as server:
         experiment = load(lab.keys({"a": at(server)}, repeats=5, limits={"budget_usd": 0.5}))
-        async with run_on_a_late_node(experiment) as run:
+        async with run_on_a_late_node(experiment) as (run, rounds):
             with Journal(lab.db, "r") as journal:
                 conditions = run.conditions(command=None)
-                await run.execute(journal, Progress(False), ResumeState(), conditions=conditions)
+                await run.execute(
+                    journal, Progress(False), rounds, ResumeState(), conditions=conditions
+                )
     assert on_record == [1, 2, 3] and "budget" in run.state.stop.reason
     assert (run.state.unpriced_calls, run.state.estimated_usd) == (3, pytest.approx(0.6, abs=0.02))
 
@@ -75,8 +77,10 @@ async def test_the_driver_has_written_each_request_before_a_node_sends_it(lab):
 async def test_a_finished_trial_of_a_half_done_block_outlives_an_abandoned_run(lab):
     with canned(says("openai-chat"), refusal(401)) as server:
         experiment = load(lab.keys({name: at(server) for name in "abc"}))
-        async with run_on_a_late_node(experiment) as run:
+        async with run_on_a_late_node(experiment) as (run, rounds):
             with Journal(lab.db, "r") as journal:
                 conditions = run.conditions(command=None)
-                await run.execute(journal, Progress(False), ResumeState(), conditions=conditions)
+                await run.execute(
+                    journal, Progress(False), rounds, ResumeState(), conditions=conditions
+                )
     assert [outcome for outcome, _ in lab.outcomes()] == ["rejected", "interrupted"]

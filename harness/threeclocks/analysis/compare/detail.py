@@ -55,6 +55,7 @@ class Compared(Comparison):
     allowance: str | None  # what the decision's intervals allow for, or do not
     next_step: NextStep | None
     excluded: tuple[str, ...]  # the tasks of `--exclude`
+    caveats: tuple[str, ...]  # of an arm that was added later, or judged again
     gate: Gate | None
     task_s: Means
     phases: Mapping[str, Means]  # they add up to task_s
@@ -125,13 +126,15 @@ def compared(
         warnings=tuple(dict.fromkeys(all_warnings)),
     )
     unfinished = tuple(standing.unfinished(base, candidate))
+    caveats = tuple(fairness.caveats(base, candidate))
     gate_scope = rule_keys.get("scope", widest_scope(matchup))
     return Compared(
         **{field.name: getattr(inherited, field.name) for field in fields(inherited)},
         base_run=base.run,
         candidate_run=candidate.run,
         simulated=simulated,
-        answer=" ".join([*unfinished, decision.sentence]),
+        answer=" ".join([*unfinished, decision.sentence, *caveats]),
+        caveats=caveats,
         unfinished=unfinished,
         allowance=standing.allowance(base, candidate, decision, matchup),
         next_step=standing.next_step(base, candidate, decision),

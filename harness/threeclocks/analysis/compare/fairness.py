@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from threeclocks.analysis import rejudged
+from threeclocks.analysis.compare import extension
+from threeclocks.analysis.compare.extension import Drift, NotInterleaved
 from threeclocks.spans.conditions import Conditions
 from threeclocks.store.queries.compare import Side
 from threeclocks.text import count
@@ -56,12 +59,31 @@ def about_sides(base: Side, candidate: Side, dropped: Mapping[str, str]) -> Iter
     )
     if base.run != candidate.run:
         yield from _about_two_runs(base, candidate, dropped)
-    elif base.data.run.conditions.arms_ran_alone:
+        return
+    late, drift = _across_extensions(base, candidate)
+    yield from extension.warnings(base.data.trials, late, drift)
+    if base.data.run.conditions.arms_ran_alone:
         yield (
             "The arms were not interleaved: they took turns, because a sweep of concurrency or a "
             "price by the hour needs each arm to run alone. If a provider's speed changed between "
             "the turns, that looks like a difference between the arms."
         )
+
+
+def caveats(base: Side, candidate: Side) -> Iterator[str]:
+    """What the answer must add, if an arm was added later or its work was judged again."""
+    if base.run == candidate.run:
+        yield from extension.caveat(*_across_extensions(base, candidate))
+        yield from rejudged.caveat(base.data, [base.arm, candidate.arm])
+        return
+    for side in (base, candidate):
+        yield from rejudged.caveat(side.data, [side.arm])
+
+
+def _across_extensions(base: Side, candidate: Side) -> tuple[list[NotInterleaved], list[Drift]]:
+    trials = [*base.trials, *candidate.trials]
+    late = extension.not_interleaved(trials, base.arm, [candidate.arm])
+    return list(late), list(extension.drifts(base.data.trials))
 
 
 def _about_two_runs(base: Side, candidate: Side, dropped: Mapping[str, str]) -> Iterator[str]:

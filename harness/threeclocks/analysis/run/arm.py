@@ -83,8 +83,8 @@ def arm_summary(data: RunData, group: Group, trials: list[TrialRecord]) -> ArmSu
         outcomes=_outcome_counts(trials) if judged else {},
         scope=sample.scope if judged else None,
         accepted_rate=accepted_rate(sample) if judged else Estimate(),
-        cost_per_accepted_usd=_cost_per_accepted(sample, unpriced_calls) if judged else Estimate(),
-        time_per_accepted_s=_time_per_accepted(sample, untimed) if judged else Estimate(),
+        cost_per_accepted_usd=cost_per_accepted(sample, unpriced_calls) if judged else Estimate(),
+        time_per_accepted_s=time_per_accepted(sample, untimed) if judged else Estimate(),
         cost_usd=cost_usd,
         unpriced_calls=unpriced_calls,
         untimed_trials=untimed,
@@ -111,14 +111,14 @@ def _outcome_counts(trials: list[TrialRecord]) -> dict[str, int]:
     return {str(outcome): counts[outcome] for outcome in Outcome if outcome.counts}
 
 
-def _time_per_accepted(sample: Sample[TrialRecord], untimed_trials: int) -> Estimate:
+def time_per_accepted(sample: Sample[TrialRecord], untimed_trials: int) -> Estimate:
     time = per_accepted(sample, lambda trial: trial.task_s)
     if untimed_trials:  # a lower bound has no interval, and one of 0 says nothing
         return Estimate(time.value or None)
     return time
 
 
-def _cost_per_accepted(sample: Sample[TrialRecord], unpriced_calls: int) -> Estimate:
+def cost_per_accepted(sample: Sample[TrialRecord], unpriced_calls: int) -> Estimate:
     cost = per_accepted(sample, lambda trial: trial.cost_usd or 0.0)
     if unpriced_calls and cost.value is not None:  # a lower bound has no interval
         return Estimate(known_cost(cost.value, unpriced_calls))

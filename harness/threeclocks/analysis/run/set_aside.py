@@ -8,12 +8,19 @@ from threeclocks.analysis.results import Result
 from threeclocks.analysis.run.grouping import grouped, total_cost
 from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Outcome
-from threeclocks.store.queries.records import RunData, TrialRecord
+from threeclocks.store.queries.excluded import EXCLUDED
+from threeclocks.store.queries.records import DRIFT_CHECK, TASK_CHANGED, RunData, TrialRecord
+
+_REASONS = {
+    EXCLUDED: "--exclude leaves its task out",
+    TASK_CHANGED: "the run now has another version of the task",
+    DRIFT_CHECK: "it only repeats an older trial, to check for drift",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class SetAside(Result):
-    """Trials that are not their arm's doing: error, interrupted, or unfinished."""
+    """Trials that count for no arm. `outcome` is why: their own, or one of `trials.set_aside`."""
 
     arm: str
     outcome: str
@@ -34,11 +41,13 @@ class Suggestion(Result):
 def set_aside(data: RunData) -> Iterable[SetAside]:
     """One entry for each arm and outcome that does not count, then the unfinished trials."""
     uncounted = [trial for trial in data.trials if not trial.counts]
-    groups = grouped(uncounted, lambda trial: (trial.arm, str(trial.outcome)))
+    groups = grouped(uncounted, lambda trial: (trial.arm, trial.set_aside or str(trial.outcome)))
     for (arm, outcome), trials in sorted(groups.items()):
         [(reason, _)] = Counter(trial.reason for trial in trials).most_common(1)
         cost_usd, unpriced_calls = total_cost(trials)
-        yield SetAside(arm, outcome, len(trials), reason, cost_usd, unpriced_calls)
+        yield SetAside(
+            arm, outcome, len(trials), _REASONS.get(outcome, reason), cost_usd, unpriced_calls
+        )
     for row in data.unfinished:
         cost_usd = known_cost(row.priced_usd, row.unpriced_calls)
         yield SetAside(row.arm, "unfinished", row.trials, None, cost_usd, row.unpriced_calls)
@@ -46,6 +55,7 @@ def set_aside(data: RunData) -> Iterable[SetAside]:
 
 def worth_a_look(trials: Sequence[TrialRecord]) -> Suggestion | None:
     """The slowest trial of the most worrying kind that the run has."""
+    trials = [trial for trial in trials if not trial.set_aside]
     for why, outcomes in (
         ("a trial that broke", {Outcome.ERROR}),
         ("the slowest trial not accepted", {Outcome.REJECTED, Outcome.LIMIT, Outcome.FAILED}),

@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from threeclocks.analysis import warnings
-from threeclocks.analysis.compare import fairness
+from threeclocks.analysis import rejudged, warnings
+from threeclocks.analysis.compare import extension, fairness
 from threeclocks.analysis.compare.candidates import contest
+from threeclocks.analysis.compare.extension import Drift, NotInterleaved
 from threeclocks.analysis.compare.gates import Gate
 from threeclocks.analysis.compare.pairs import Comparison
 from threeclocks.analysis.decide.looks import alpha_of
 from threeclocks.analysis.decide.results import Choice, NextStep
 from threeclocks.analysis.overview import RunSummary, run_summary
+from threeclocks.analysis.rejudged import Rejudged
 from threeclocks.analysis.run import answer, deployment, frontier
 from threeclocks.analysis.run.arm import ArmSummary, arm_summary
 from threeclocks.analysis.run.breakdown import Breakdown, breakdown
@@ -54,6 +56,9 @@ class Report(RunSummary):
     sweeps: tuple[Sweep, ...]
     hardware_limits: tuple[HardwareLimit, ...]
     unusual_calls: tuple[UnusualCalls, ...]  # one for each arm
+    not_interleaved: tuple[NotInterleaved, ...]  # with the base, since an extension came between
+    drift: tuple[Drift, ...]
+    rejudged: Rejudged | None
     look_at: Suggestion | None
     conditions: Mapping[str, Any]
 
@@ -69,6 +74,8 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     trials_of = grouped(counted, lambda trial: (trial.arm, trial.concurrency))
 
     arms = frontier.marked([arm_summary(data, group, trials_of[group]) for group in groups])
+    late = tuple(extension.not_interleaved(data.trials, names[0], names[1:])) if names else ()
+    drift = tuple(extension.drifts(data.trials))
     overview = run_summary(data.run, live=live, notes=notes)
     comparisons, choices, allowance, next_step = contest(data, overview, names, levels)
     sentences = answer.of_run(data.run, arms, comparisons, choices, is_sweep=len(levels) > 1)
@@ -81,6 +88,7 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     all_warnings = (
         *overview.warnings,
         *warnings.about_run(overview, data),
+        *extension.warnings(data.trials, late, drift),
         *deployment.warnings(data),
         *uses.warnings(tricks, named_calls),
         *fairness.about_cache_modes(conditions, names),
@@ -88,7 +96,7 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     )
     return Report(
         **asdict(replace(overview, warnings=all_warnings)),
-        answer=tuple(sentences),
+        answer=(*sentences, *extension.caveat(late, drift), *rejudged.caveat(data, names)),
         choices=choices,
         allowance=allowance,
         next_step=next_step,
@@ -109,6 +117,9 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
         sweeps=tuple(sweeps(arms, data.sums)),
         hardware_limits=tuple(hardware_limits(conditions, arms)),
         unusual_calls=tuple(unusual_calls(name, data.call_counts) for name in names),
+        not_interleaved=late,
+        drift=drift,
+        rejudged=rejudged.summary(data),
         look_at=worth_a_look(data.trials),
         conditions=conditions.stored,
     )

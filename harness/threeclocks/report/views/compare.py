@@ -64,7 +64,7 @@ class _MeansRow(NamedTuple):
 
 def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
     answer = Answer(
-        [*compared.unfinished, compared.decision.sentence],
+        [*compared.unfinished, compared.decision.sentence, *compared.caveats],
         decision.notes_of(compared.allowance, compared.next_step),
     )
     blocks: list[Block] = [_heading(compared), answer]

@@ -36,6 +36,7 @@ def plan_view(plan: ForecastPlan, command: Sequence[str]) -> Document:
     blocks: list[Block] = [
         Heading([plan.name, "dry run"], simulated=any(arm.simulated for arm in plan.arms)),
         Paragraph(_design(plan)),
+        *(Paragraph(sentence) for sentence in plan.changes),
         Paragraph(f"Limits: {', '.join(limits)}.", "quiet"),
     ]
     if plan.budget:
@@ -88,8 +89,14 @@ def _design(plan: ForecastPlan) -> str:
     if len(plan.concurrency) > 1:
         factors.append(f"{len(plan.concurrency)} levels")
     order = "arms interleaved by block" if plan.interleaved else "each arm alone, in turns"
+    trials, grid = count(plan.trials, "trial"), " × ".join(factors)
+    size = f"{trials}: {grid}"
+    if plan.run:
+        size = f"{trials} beside the {plan.stored_trials:,} that run {plan.run} has, for {grid}"
+    if plan.until_decided:
+        size = f"Until decided, at most {size}"
     return (
-        f"{count(plan.trials, 'trial')}: {' × '.join(factors)}. "
+        f"{size}. "
         f"{', '.join(map(str, plan.concurrency))} at once in {plan.sandbox} sandboxes, {order}, "
         f"seed {plan.seed}, up to {count(plan.attempts, 'attempt')} each."
     )

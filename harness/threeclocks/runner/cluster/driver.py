@@ -74,7 +74,7 @@ class ClusterDriver:
 
     async def run_rounds(self, run: ActiveRun, rounds: Iterable[Round]) -> None:
         self._run, self._state = run, run.state
-        pollers = [asyncio.create_task(self._poll(node)) for node in self._nodes]
+        pollers = [asyncio.create_task(self._poll(node)) for node in self._nodes if not node.lost]
         try:
             for round_ in rounds:
                 for _, trials in itertools.groupby(round_.trials, lambda spec: spec.block):

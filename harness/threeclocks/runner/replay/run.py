@@ -77,7 +77,7 @@ class ReplayRun:
             for recording in recordings
         }
         worker = Worker(resources, context_for=self._playback_context)
-        self._run = Run(run_id, worker, self._recorded_rounds())
+        self._run = Run(run_id, worker)
 
     async def prepare(self) -> None:
         """Makes the images. Raises BadInput if a task is no longer the one that was recorded."""
@@ -99,8 +99,9 @@ class ReplayRun:
         conditions = self._run.conditions(command)
         del conditions["identity"]  # so that nobody resumes it with the simulator's own scripts
         conditions |= {"replay_of": self._source_id, "change": change}
+        rounds = self._recorded_rounds()
         await self._run.execute(
-            log, listener, ResumeState(), conditions=conditions, kind=names.REPLAY
+            log, listener, rounds, ResumeState(), conditions=conditions, kind=names.REPLAY
         )
 
     def _recorded_rounds(self) -> list[Round]:

@@ -80,7 +80,7 @@ class TrialRunner:
         await self._write_or_hold(span, ending, verdict_ns, suspect)
 
     def _open_span(self, queued_s: float) -> ActiveSpan:
-        spec = self._spec
+        spec, resumed = self._spec, self._run.resumed
         attributes: Attributes = {
             names.RUN_ID: self._run.run_id,
             names.ARM: spec.arm.name,
@@ -89,7 +89,9 @@ class TrialRunner:
             names.REPEAT: spec.repeat,
             names.CONCURRENCY: spec.concurrency,
             names.ATTEMPTS: 0,
-            names.SPLIT_BLOCK: self._run.resumed.splits_block(spec) or None,
+            names.SPLIT_BLOCK: resumed.splits_block(spec) or None,
+            names.EXTENSION: resumed.extension or None,
+            names.DRIFT_CHECK: resumed.is_done(spec) or None,
             names.QUEUED_S: queued_s,
             names.SIMULATED: any(model.simulation for model in spec.arm.models) or None,
             names.FINGERPRINTS: json.dumps({**self._task.fingerprints, **self._arm.fingerprints}),

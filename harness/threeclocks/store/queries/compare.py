@@ -86,6 +86,16 @@ def call_clock(connection: DuckDBPyConnection, run_id: str, clock: str) -> dict[
     )
 
 
+def answering_models(connection: DuckDBPyConnection, run_id: str, arm: str) -> list[str]:
+    """The models that the replies to an arm's main agent say they came from."""
+    rows = connection.execute(
+        "SELECT DISTINCT response_model FROM calls WHERE run_id = ? AND arm = ? "
+        f"AND agent = '{MAIN_AGENT}' AND response_model IS NOT NULL ORDER BY ALL",
+        [run_id, arm],
+    ).fetchall()
+    return [model for (model,) in rows]
+
+
 def arms(connection: DuckDBPyConnection) -> list[tuple[str, str]]:
     """Each run's id with each of its arms that has a trial, the newest first."""
     return connection.execute(

@@ -18,7 +18,7 @@ def exclude(
     """From now on, this connection's reports count no trial of a task that a pattern matches."""
     excluded: set[str] = set()
     for pattern in patterns:
-        matches = {task for task in tasks if _matches(task, pattern.strip())}
+        matches = {task for task in tasks if task_matches(task, pattern.strip())}
         if not matches:
             raise BadInput(f"--exclude: no task matches '{pattern}'. {nearest(pattern, tasks)}")
         excluded |= matches
@@ -32,7 +32,7 @@ def excluded_tasks(connection: DuckDBPyConnection) -> tuple[str, ...]:
     return tuple(tasks or ())
 
 
-def _matches(task: str, pattern: str) -> bool:
+def task_matches(task: str, pattern: str) -> bool:
     """By the whole name, or by its folder, or by its last part. A name may itself hold a [."""
     task, pattern = task.lower(), pattern.lower().rstrip("/")
     globs = (pattern, f"{pattern}/*", f"*/{pattern}")

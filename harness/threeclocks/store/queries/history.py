@@ -38,7 +38,8 @@ SELECT arm, run_id, task,
 FROM (
     SELECT *, CASE WHEN outcome = 'accepted' THEN ln(greatest(task_s, 1e-9)) END AS log_s
     FROM trials
-    WHERE counts AND run_id IN (SELECT run_id FROM runs WHERE kind = 'experiment')
+    WHERE counts AND NOT copied
+        AND run_id IN (SELECT run_id FROM runs WHERE kind IN ('experiment', 'rejudge'))
 )
 GROUP BY arm, run_id, task, task_fingerprint, arm_fingerprint, concurrency ORDER BY ALL
 """

@@ -1,4 +1,4 @@
-"""What a run that is to be resumed has done so far."""
+"""What a run that is to be resumed or extended has done so far."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,11 +6,24 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from threeclocks.errors import BadInput
+from threeclocks.results.progress import StoredVerdict
 from threeclocks.spans import names
 from threeclocks.spans.names import Outcome
 from threeclocks.store.database import reading
 from threeclocks.store.queries import lookup, records
 from threeclocks.store.queries.records import RunRecord
+from threeclocks.store.queries.rows import fetch_records
+
+_VERDICTS = f"""
+SELECT trial_id, task, repeat, concurrency, arm, outcome = 'accepted' AS accepted,
+    coalesce(extension, 0) AS extension, coalesce(drift_check, false) AS checks_drift,
+    fingerprints ->> 'task' AS task_fingerprint, fingerprints ->> 'recipe' AS recipe
+FROM (
+    SELECT *, try_cast(attributes ->> '$."{names.FINGERPRINTS}"' AS JSON) AS fingerprints
+    FROM _store.spans WHERE run_id = ? AND operation = 'trial' AND outcome IN ?
+)
+ORDER BY start_ns
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +32,7 @@ class StoredProgress:
 
     run: RunRecord
     live: bool
-    verdicts: list[tuple[str, int, int, str, bool]]  # task, repeat, concurrency, arm, accepted
+    verdicts: list[StoredVerdict]
     estimated_usd: float  # what the budget was charged for unpriced calls, beyond their cost
     answered: list[tuple[str, str]]  # the arms and agents that have had a reply
     judged_tasks: dict[str, list[str]]  # of each arm
@@ -27,18 +40,20 @@ class StoredProgress:
 
 
 def resumable_progress(db: Path, run: str | None) -> StoredProgress:
-    """The progress of `run`, by default the latest. Raises BadInput if it cannot be resumed."""
+    """The progress of `run`, by default the latest. Raises BadInput if it cannot go on."""
     with reading(db) as opened:
         run_id = lookup.run_id(opened.connection, run)
         was_ingested = lookup.is_from_a_file(opened.connection, run_id)
     if was_ingested:
         raise BadInput(
             f"Run {run_id} was ingested, and someone else's settings would spend your keys. "
-            "Resume it where it began, or name another."
+            "Resume or extend it where it began, or name another."
         )
     progress = stored_progress(db, run_id)
     if not progress.run.conditions.is_experiment:
-        raise BadInput(f"Run {run_id} is no experiment, so it cannot be resumed. Name another.")
+        raise BadInput(
+            f"Run {run_id} is no experiment, so it cannot be resumed or extended. Name another."
+        )
     if progress.live:
         raise BadInput(f"Run {run_id} is running in another process. Let it end, or stop it first.")
     return progress
@@ -49,15 +64,13 @@ def stored_progress(db: Path, run: str | None) -> StoredProgress:
     with reading(db) as opened:
         run_id = lookup.run_id(opened.connection, run)
         (record,) = records.runs(opened.connection, run_id)
-        verdicts = opened.connection.execute(
-            "SELECT task, repeat, concurrency, arm, outcome = 'accepted' FROM trials "
-            "WHERE run_id = ? AND counts",
-            [run_id],
-        ).fetchall()
+        counting = [str(outcome) for outcome in Outcome if outcome.counts]
+        verdicts = fetch_records(opened.connection, StoredVerdict, _VERDICTS, [run_id, counting])
         ((estimated_usd,),) = opened.connection.execute(
             "SELECT sum(greatest(estimated_usd - coalesce(cost_usd, 0), 0)) FROM ("
             f"SELECT (attributes ->> '$.\"{names.ESTIMATED_USD}\"')::DOUBLE AS estimated_usd, "
-            "cost_usd FROM _store.spans WHERE run_id = ? AND operation = 'chat')",
+            "cost_usd FROM _store.spans WHERE run_id = ? AND operation = 'chat' "
+            "AND copied IS NULL)",
             [run_id],
         ).fetchall()
         answered = opened.connection.execute(

@@ -15,11 +15,16 @@ from threeclocks.store.queries.arm_sums import ArmSums, arm_sums
 from threeclocks.store.queries.calls import CallCounts, CallSamples, call_counts, call_samples
 from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.excluded import EXCLUDED, IS_EXCLUDED, excluded_tasks
+from threeclocks.store.queries.rejudged import CopiedTrial, copied_trials
 from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records, field_names
 from threeclocks.store.queries.servers import ServerData, server_data
 from threeclocks.store.queries.tricks import TrickData, trick_data
 from threeclocks.store.queries.waits import WaitSums, wait_sums
 from threeclocks.store.tables import SPAN_COLUMNS, span_of
+
+# The values of the column `set_aside`.
+TASK_CHANGED = "task changed"
+DRIFT_CHECK = "drift check"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,12 +83,23 @@ class TrialRecord:
     hardware_usd: float | None = None  # its share of a price by the hour, which is in `cost_usd`
     extension: int = 0  # k, if the run's k-th extension made it
     set_aside: str | None = None  # why it does not count, whatever its outcome
+    started_at: datetime | None = None
     untimed: bool = False  # another harness gave no time for it. Then its times here are 0.
     has_cost_bound: bool = False  # each of its unpriced calls was of a model that has a price
 
     @property
     def accepted(self) -> bool:
         return self.outcome == names.Outcome.ACCEPTED
+
+    @property
+    def checks_drift(self) -> bool:
+        """Whether it only repeats an older trial of the base."""
+        return self.set_aside == DRIFT_CHECK
+
+    @property
+    def has_own_outcome(self) -> bool:
+        """Whether it would count, if it were not set aside."""
+        return self.outcome is None or names.Outcome(self.outcome).counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +127,7 @@ class RunData:
     sums: dict[Group, ArmSums]
     servers: ServerData
     ingest_issues: Mapping[str, int]  # how often each IngestIssue was met
+    copies: Mapping[str, CopiedTrial]  # the trials that `rejudge` took over, by their ids
     excluded: tuple[str, ...] = ()  # the tasks that `--exclude` took out of `run.conditions`
     tricks: TrickData = field(default_factory=TrickData)
 
@@ -184,6 +201,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = Tru
         sums=arm_sums(connection, run_id) if of_arms else {},
         servers=server_data(connection, run_id),
         ingest_issues=_ingest_issues(connection, run_id),
+        copies=copied_trials(connection, run_id),
         excluded=excluded,
         tricks=trick_data(connection, run_id, run.conditions) if of_arms else TrickData(),
     )

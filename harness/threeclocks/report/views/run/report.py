@@ -14,6 +14,7 @@ from threeclocks.report.views.run import breakdown, capacity, deployment, tricks
 from threeclocks.report.views.run.accepted import accepted_table, set_aside_table
 from threeclocks.report.views.run.clocks import clocks_table
 from threeclocks.report.views.run.phases import phase_chart
+from threeclocks.report.views.run.rejudged import changed_verdicts_table, not_rejudged_table
 from threeclocks.report.views.run.scoreboard import scoreboard
 from threeclocks.report.views.run.tasks import task_names, tasks_table
 from threeclocks.spans.names import INGEST
@@ -40,8 +41,11 @@ _DETAIL_TABLES = (
 def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
     """`db` is only for the command that the report suggests."""
     notes = decision.notes_of(report.allowance, report.next_step)
+    if report.rejudged:
+        notes = [*notes, report.rejudged.sentence]
     blocks: list[Block] = [_heading(report), Answer(report.answer, notes)]
     blocks += with_rows([gate_table(report.gate)])
+    blocks += with_rows([changed_verdicts_table(report), not_rejudged_table(report)])
     if len(report.comparisons) > MOST_DECISIONS_IN_WORDS * len(report.choices):
         blocks += with_rows([decision.decisions_table(report.comparisons)])
     # Another harness's results have a time for each trial, and nothing of what happened in it.

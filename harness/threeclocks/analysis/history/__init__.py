@@ -1,0 +1,1 @@
+"""One arm, followed over its runs."""

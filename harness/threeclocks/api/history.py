@@ -1,0 +1,119 @@
+"""`threeclocks history` from Python."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from threeclocks.analysis.history.results import History
+from threeclocks.analysis.history.sharing import ArmInRun
+from threeclocks.analysis.history.summary import history
+from threeclocks.api.report import duration
+from threeclocks.errors import BadInput, nearest
+from threeclocks.places import DEFAULT_DB
+from threeclocks.spans import names
+from threeclocks.store.database import Reading, reading
+from threeclocks.store.queries import compare, records
+from threeclocks.store.queries.excluded import task_matches
+from threeclocks.store.queries.records import RunRecord, TrialRecord
+from threeclocks.store.queries.rejudged import copied_trials
+
+
+def get_history(
+    arm: str | None = None,
+    *,
+    tasks: Sequence[str] | str = (),
+    since: str | timedelta | None = None,
+    db: Path | str = DEFAULT_DB,
+) -> History:
+    """An arm over its runs, on the tasks that they share. By default it is the newest run's base.
+
+    `tasks` are globs of the tasks to follow, and `since` is how far to go back, such as "90d".
+    """
+    globs = [tasks] if isinstance(tasks, str) else list(tasks)
+    now = datetime.now(UTC).replace(tzinfo=None)
+    oldest = datetime.min if since is None else now - min(duration(since), now - datetime.min)
+    with reading(Path(db)) as opened:
+        arm, runs = _runs_of_arm(opened, arm)
+        in_runs = []
+        for run, trials in _trials_once(opened, runs, arm):
+            if globs:
+                trials = [trial for trial in trials if _is_chosen(trial.task, globs)]
+            if trials and (trials[0].started_at or run.started_at) >= oldest:
+                in_runs.append(_arm_in_run(opened, run, arm, trials))
+    if not in_runs:
+        options = [name for name, value in (("--tasks", globs), ("--since", since)) if value]
+        fix = f"Widen {' or '.join(options)}." if options else "Name another arm."
+        raise BadInput(f"{arm} has no finished trial to follow. {fix}")
+    return history(arm, in_runs, opened.warnings)
+
+
+def history_html(
+    arm: str | None = None,
+    *,
+    tasks: Sequence[str] | str = (),
+    since: str | timedelta | None = None,
+    db: Path | str = DEFAULT_DB,
+) -> str:
+    """The same history as one HTML page, with a chart for each figure."""
+    from threeclocks.report.html.history import history_page
+
+    return history_page(get_history(arm, tasks=tasks, since=since, db=db))
+
+
+def _is_chosen(task: str, globs: Sequence[str]) -> bool:
+    return any(task_matches(task, glob.strip()) for glob in globs)
+
+
+def _runs_of_arm(opened: Reading, typed: str | None) -> tuple[str, list[RunRecord]]:
+    """The arm's name, and those of its runs that have real verdicts, the newest first."""
+    with_trials = set(compare.arms(opened.connection))
+    run_ids = {run_id for run_id, _ in with_trials}
+    runs = [
+        run
+        for run in records.runs(opened.connection)
+        if run.run_id in run_ids and run.accepted is not None and run.kind != names.REPLAY
+    ]
+    if not runs:
+        raise BadInput(
+            "The database holds no run with verdicts. Start one with `threeclocks run FILE`."
+        )
+    judged_ids = {run.run_id for run in runs}
+    arms = {arm for run_id, arm in with_trials if run_id in judged_ids}
+    if typed is None:
+        in_newest = sorted(arm for run_id, arm in with_trials if run_id == runs[0].run_id)
+        typed = next(arm for arm in (*runs[0].conditions.arm_names, *in_newest) if arm in in_newest)
+    arm = typed if typed in arms else typed.strip()
+    if arm not in arms:
+        raise BadInput(f"No run has verdicts on an arm '{arm}'. {nearest(arm, arms)}")
+    return arm, [run for run in runs if (run.run_id, arm) in with_trials]
+
+
+def _trials_once(
+    opened: Reading, runs: Sequence[RunRecord], arm: str
+) -> Iterator[tuple[RunRecord, list[TrialRecord]]]:
+    """The arm's trials that count in each run. One that was judged again stands in its newest."""
+    seen: set[str] = set()
+    for run in runs:
+        copies = copied_trials(opened.connection, run.run_id) if run.conditions.rejudge_of else {}
+        trials = []
+        for trial in records.trials(opened.connection, run.run_id):
+            copy = copies.get(trial.trial_id)
+            original_id = copy.copy_of if copy else trial.trial_id
+            if trial.arm == arm and trial.counts and original_id not in seen:
+                trials.append(trial)
+            seen.add(original_id)
+        lowest = min((trial.concurrency for trial in trials), default=None)
+        yield run, [trial for trial in trials if trial.concurrency == lowest]
+
+
+def _arm_in_run(opened: Reading, run: RunRecord, arm: str, trials: list[TrialRecord]) -> ArmInRun:
+    connection, run_id = opened.connection, run.run_id
+    return ArmInRun(
+        run=run,
+        live=run_id in opened.live_runs,
+        trials=trials,
+        work=compare.work(connection, run_id, arm),
+        first_outputs_s=compare.call_clock(connection, run_id, "first_output_s"),
+        generations_s=compare.call_clock(connection, run_id, "generation_s"),
+        answering_models=compare.answering_models(connection, run_id, arm),
+    )

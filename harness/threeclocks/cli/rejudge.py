@@ -1,0 +1,56 @@
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from threeclocks.cli.emit import emit, end_progress
+from threeclocks.cli.exits import exit_if_incomplete
+from threeclocks.cli.options import (
+    AllowEnv,
+    AllowNetwork,
+    BuildSecret,
+    Db,
+    Format,
+    FormatOption,
+    MovedTasks,
+    Output,
+    Run,
+)
+from threeclocks.places import DEFAULT_DB
+
+
+def rejudge(
+    run: Run = None,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="Judge only the tasks that have changed.")
+    ] = False,
+    tasks: MovedTasks = None,
+    allow_network: AllowNetwork = False,
+    allow_env: AllowEnv = None,
+    build_secret: BuildSecret = None,
+    db: Db = DEFAULT_DB,
+    format: FormatOption = Format.TEXT,
+    output: Output = None,
+) -> None:
+    """Judge a run's stored work again, by mended criteria.
+
+    It calls no agent's model. The result is a new run, and the old one stays as it is.
+    """
+    from threeclocks.api.rejudge import rejudge as rejudge_run
+    from threeclocks.report.views.run.report import run_view
+
+    report = rejudge_run(
+        run,
+        changed=changed,
+        tasks=tasks,
+        db=db,
+        allow_network=allow_network,
+        allow_env=allow_env or (),
+        build_secrets=build_secret or (),
+        progress=True,
+        command=shlex.join(["threeclocks", *sys.argv[1:]]),
+    )
+    end_progress()
+    emit(run_view(report, db), format, output)
+    exit_if_incomplete(report.status)

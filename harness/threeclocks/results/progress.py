@@ -1,0 +1,19 @@
+"""What the store tells the runner of a run that is to go on."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class StoredVerdict:
+    """A stored trial whose outcome is its arm's doing."""
+
+    trial_id: str
+    task: str
+    repeat: int
+    concurrency: int
+    arm: str
+    accepted: bool
+    extension: int
+    checks_drift: bool
+    task_fingerprint: str | None
+    recipe: str | None
