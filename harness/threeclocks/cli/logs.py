@@ -5,8 +5,7 @@ import typer
 
 from threeclocks.cli.emit import emit
 from threeclocks.cli.html import write_page
-from threeclocks.cli.options import Output
-from threeclocks.cli.report import ReportFormat
+from threeclocks.cli.options import Output, ReportFormat
 
 
 def logs(
