@@ -174,7 +174,7 @@ class _ResponsesReader:
         self._tags.flush()
         for item in self._items:
             if item["type"] == "function_call":
-                call = ToolCall.of(item["call_id"], item["name"], item.get("arguments"))
+                call = ToolCall.of(item["call_id"], _function_name(item), item.get("arguments"))
                 reply.tool_calls.append(call)
                 item["arguments"] = call.sendable()
             elif item["type"] in _CALLS:
@@ -189,6 +189,12 @@ class _ResponsesReader:
         reply.history = self._items
         if compacted := [item for item in self._items if item["type"] == "compaction"]:
             reply.compaction = Compaction("", tuple(compacted))
+
+
+def _function_name(call: Json) -> str:
+    """Codex offers an MCP server's tools in a namespace, which is a part of their names."""
+    namespace = str(call.get("namespace") or "").removesuffix("__")
+    return f"{namespace}__{call['name']}" if namespace.startswith("mcp__") else str(call["name"])
 
 
 def _text_of(message: Json) -> str:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from threeclocks.models.reply import ToolCall, ToolResult
-from threeclocks.servers.proxy.named_calls import named_calls
+from threeclocks.servers.proxy.named_calls import mcp_error_type, named_calls
 from threeclocks.spans import code_mode, names
 from threeclocks.spans.kinds import TOOL_KINDS, of_tool, tool_name
 from threeclocks.spans.tracer import ActiveSpan
@@ -45,11 +45,11 @@ class Gap:
         if results is None:
             self.span.set({names.ERROR_TYPE: names.CANCELLED})
         elif own := [result for result in results if result.call_id in self.ids]:
-            failed = any(result.is_error for result in own)
+            error_type = mcp_error_type(self.calls, own)
+            if error_type is None and any(result.is_error for result in own):
+                error_type = "tool_error"
             text = "\n\n".join(result.text for result in own)
-            self.span.set(
-                {names.TOOL_RESULT: text, names.ERROR_TYPE: "tool_error" if failed else None}
-            )
+            self.span.set({names.TOOL_RESULT: text, names.ERROR_TYPE: error_type})
         self.span.end(at_ns)
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from threeclocks.models.reply import ToolCall
+from threeclocks.models.reply import ToolCall, ToolResult
 from threeclocks.spans import code_mode, names
 from threeclocks.spans.kinds import tool_name
 from threeclocks.spans.tracer import Attributes
@@ -14,6 +14,17 @@ _SKILL_FILE = re.compile(r"([\w.-]{1,64})/SKILL\.md")  # Codex has no tool for a
 _NAME = re.compile(r"[\w.:-]{1,64}")
 # Claude Code's and Codex's tools, each with the argument that says which sub-agent it starts.
 _DELEGATIONS = {"Agent": "subagent_type", "Task": "subagent_type", "spawn_agent": "agent_type"}
+# How those two tell the model that a call of an MCP tool failed. Codex marks no result as an error.
+_MCP_FAILURES = {
+    names.MCP_DIED: re.compile(
+        r"^(MCP error -\d+: )?(Connection closed|Not connected)$|Caused by:\S*\s+Transport closed",
+        re.MULTILINE,
+    ),
+    names.MCP_HUNG: re.compile(
+        r'^MCP server "\S+" tool "\S+" timed out|timed out awaiting tools/call', re.MULTILINE
+    ),
+    "tool_error": re.compile(r'tool call error: |"isError":true'),
+}
 
 
 def named_calls(calls: Sequence[ToolCall]) -> Attributes:
@@ -24,6 +35,16 @@ def named_calls(calls: Sequence[ToolCall]) -> Attributes:
         names.SUB_AGENT_CALLS: [name for call in calls for name in _sub_agents(call)],
     }
     return {key: json.dumps(called) for key, called in lists.items() if called}
+
+
+def mcp_error_type(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> str | None:
+    """How a call of an MCP tool among `calls` failed, as far as its result says."""
+    ids = {call.id for call in calls if any(_mcp_tools(call))}
+    texts = [result.text for result in results if result.call_id in ids]
+    for error_type, pattern in _MCP_FAILURES.items():
+        if any(map(pattern.search, texts)):
+            return error_type
+    return None
 
 
 def _mcp_tools(call: ToolCall) -> Iterator[str]:

@@ -25,6 +25,8 @@ def adapt_to_tools(reply: ScriptedReply, prompt: Prompt) -> ScriptedReply:
     shell = next((name for name in prompt.tools if name.lower() in _SHELLS), None)
     if not shell and code_mode.TOOL in prompt.tools:
         shell = code_mode.TOOL
+    if shell == code_mode.TOOL and any(call.tool.startswith("mcp__") for call in reply.call):
+        return reply.model_copy(update={"call": tuple(map(_in_a_script, reply.call))})
     commands = [_command(call.tool, call.arguments) for call in reply.call]
     if not commands:
         commands = _FINISH_COMMAND.findall(prompt.asked)[:1]
@@ -49,6 +51,12 @@ def adapt_to_tools(reply: ScriptedReply, prompt: Prompt) -> ScriptedReply:
     if "yield_time_ms" in parameters:
         arguments["yield_time_ms"] = _YIELD_TIME_MS
     return reply.model_copy(update={"call": (ScriptedCall(tool=shell, arguments=arguments),)})
+
+
+def _in_a_script(call: ScriptedCall) -> ScriptedCall:
+    """A call of an MCP tool, for Codex on current models."""
+    script = f"text(await tools.{call.tool.replace('-', '_')}({json.dumps(call.arguments)}));"
+    return ScriptedCall(tool=code_mode.TOOL, arguments={}, input=script)
 
 
 def _as_javascript(command: str) -> str:

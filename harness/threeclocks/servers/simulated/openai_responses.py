@@ -162,6 +162,9 @@ def _item(name: str, block: Block, body: Json) -> tuple[Json, Json]:
         part = {"type": "output_text", "text": block.text, "annotations": []}
         return added, added | {"status": "completed", "content": [part]}
     added = {"id": f"fc_{name}", "type": "function_call", "call_id": block.id, "name": block.tool}
+    namespace, dot, tool = block.tool.partition(".")
+    if dot:
+        added |= {"namespace": namespace, "name": tool}
     if block.free_text:
         added |= {"id": f"ctc_{name}", "type": "custom_tool_call"}
         return added | {"input": ""}, added | {"status": "completed", "input": block.text}

@@ -46,7 +46,9 @@ def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> 
         replies = [_START_AGAIN, *replies]
         earlier -= _handed_over(asked)
     reply = _nth(replies, earlier + prompt.turn, "I have nothing to add.")
-    calls = tuple(call.model_copy(update={"tool": _offered_as(call.tool)}) for call in reply.call)
+    calls = tuple(
+        call.model_copy(update={"tool": _offered_as(call.tool, prompt)}) for call in reply.call
+    )
     return reply.model_copy(update={"call": calls})
 
 
@@ -94,12 +96,21 @@ def _goes_on(replies: Sequence[ScriptedReply], opening: str) -> bool:
 
 
 def _is_played(reply: ScriptedReply, prompt: Prompt) -> bool:
-    if reply.with_tool and _offered_as(reply.with_tool) not in prompt.tools:
+    if reply.with_tool and not _is_offered(reply.with_tool, prompt):
         return False
-    return not reply.without_tool or _offered_as(reply.without_tool) not in prompt.tools
+    return not (reply.without_tool and _is_offered(reply.without_tool, prompt))
 
 
-def _offered_as(tool: str) -> str:
+def _is_offered(tool: str, prompt: Prompt) -> bool:
+    name = _offered_as(tool, prompt)
+    # Claude Code only lists an MCP tool's name, until the model asks for its schema.
+    return name in prompt.tools or (name != tool and name in prompt.asked)
+
+
+def _offered_as(tool: str, prompt: Prompt) -> str:
     """A script names an MCP tool as the views do, SERVER.TOOL."""
     server, dot, name = tool.partition(".")
-    return mcp_names.for_model(server, name) if dot else tool
+    if not dot:
+        return tool
+    in_namespace = f"mcp__{server.replace('-', '_')}.{name}"
+    return in_namespace if in_namespace in prompt.tools else mcp_names.for_model(server, name)

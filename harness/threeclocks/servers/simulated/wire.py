@@ -169,13 +169,16 @@ def content_text(content: object) -> str:
 
 
 def tools_of(body: Json) -> dict[str, Json]:
-    """The schema of each tool that a request offers, by name."""
+    """The schema of each tool that a request offers. One in an MCP namespace is NAMESPACE.TOOL."""
     schemas = {}
     for entry in body.get("tools") or ():
-        for offered in entry.get("tools", [entry]):  # an entry may be a namespace of tools
+        namespace = str(entry.get("name")) if "tools" in entry else ""
+        prefix = f"{namespace}." if namespace.startswith("mcp__") else ""
+        for offered in entry.get("tools", [entry]):
             tool = offered.get("function") or offered
             if "name" in tool:
-                schemas[tool["name"]] = tool.get("parameters") or tool.get("input_schema") or {}
+                schema = tool.get("parameters") or tool.get("input_schema") or {}
+                schemas[prefix + tool["name"]] = schema
     return schemas
 
 
