@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.runner.tricks.test_mcp import SERVER
 from tests.runner.trials import FINISH, Lab, simulated
+from tests.runner.tricks.test_mcp import SERVER
 from threeclocks.errors import BadInput
 
 pytestmark = pytest.mark.docker
@@ -17,7 +17,10 @@ AGENTS = {
 }
 SMALL = {
     "files": {"server.py": str(SERVER)},
-    "mcp": {"my-small": {"command": "python3 server.py", "env": {"COLOUR": "teal"}}, "other": {"command": "python3", "args": ["server.py"]},},
+    "mcp": {
+        "my-small": {"command": "python3 server.py", "env": {"COLOUR": "teal"}},
+        "other": {"command": "python3", "args": ["server.py"]},
+    },
 }
 RESULTS = """
     SELECT attributes ->> '$."gen_ai.tool.call.result"' FROM spans

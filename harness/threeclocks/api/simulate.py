@@ -21,25 +21,30 @@ def simulate(
     tasks: str | Sequence[str] = "*",
     slots: int | None = None,
     faults: str | Sequence[str] = (),
+    input_tokens_per_s: float | None = None,
+    context: int | None = None,
 ) -> Iterator[str]:
     """Serves a simulated model in the background, and gives its URL, without /v1."""
-    model = simulated_model(ttft, tokens_per_s, script, tasks, slots, faults)
+    model = simulated_model(
+        tasks,
+        ttft=ttft,
+        tokens_per_s=tokens_per_s,
+        input_tokens_per_s=input_tokens_per_s,
+        context=context,
+        script=script,
+        slots=slots,
+        faults=faults,
+    )
     with in_background([model]) as (url,):
         yield url
 
 
-def simulated_model(
-    ttft: float,
-    tokens_per_s: float,
-    script: str,
-    tasks: str | Sequence[str],
-    slots: int | None,
-    faults: str | Sequence[str],
-) -> SimulatedModel:
+def simulated_model(tasks: str | Sequence[str], **keys: object) -> SimulatedModel:
     """The model that `simulate` serves, with its options checked and its scripts loaded."""
-    keys = {"ttft": ttft, "tokens_per_s": tokens_per_s, "script": script, "slots": slots}
     loaded_tasks = find_tasks(
         [tasks] if isinstance(tasks, str) else tasks, Path.cwd(), "simulate: tasks"
     )
-    simulation = validate(Simulation, {**keys, "faults": faults}, "simulate")
-    return SimulatedModel(simulation, load_scripts(loaded_tasks, script, "simulate: script"))
+    simulation = validate(Simulation, keys, "simulate")
+    return SimulatedModel(
+        simulation, load_scripts(loaded_tasks, simulation.script, "simulate: script")
+    )

@@ -11,6 +11,13 @@ def simulate(
     tokens_per_s: Annotated[
         float, typer.Option(metavar="N", help="Tokens of output a second.")
     ] = 100,
+    input_tokens_per_s: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="Tokens of uncached input a second, added to the wait."),
+    ] = None,
+    context: Annotated[
+        int | None, typer.Option(metavar="N", help="Refuse a prompt of more tokens than this.")
+    ] = None,
     script: Annotated[
         str, typer.Option(metavar="NAME", help="Which of each task's scripts to play.")
     ] = "careful",
@@ -43,7 +50,16 @@ def simulate(
     from threeclocks.api.simulate import simulated_model
     from threeclocks.servers.simulated.server import serve
 
-    model = simulated_model(ttft, tokens_per_s, script, tasks or "*", slots, fault or ())
+    model = simulated_model(
+        tasks or "*",
+        ttft=ttft,
+        tokens_per_s=tokens_per_s,
+        input_tokens_per_s=input_tokens_per_s,
+        context=context,
+        script=script,
+        slots=slots,
+        faults=fault or (),
+    )
 
     async def serve_until_stopped() -> None:
         async with serve({"": model}, port) as url:
