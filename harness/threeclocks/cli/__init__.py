@@ -66,7 +66,7 @@ app.command(epilog=in_python("query"))(sql.sql)
 app.command(epilog=in_python("export"), cls=WithBareOptions)(export.export)
 app.command(epilog=in_python("ingest"))(ingest.ingest)
 app.command(epilog=in_python("simulate"))(simulate.simulate)
-app.command(epilog=in_python("clean"))(clean.clean)
+app.command(epilog=in_python("clean", "clean_images"))(clean.clean)
 app.add_typer(runs.runs, name="runs")
 app.add_typer(tasks.tasks, name="tasks")
 
