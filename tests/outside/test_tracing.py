@@ -10,8 +10,8 @@ import pytest
 
 from bench.peers import installed
 from tests.outside.tracing_scene import INSTRUCTION, TTFT_S
+from tests.store.foreign import parse
 from threeclocks import get_report, get_trial, ingest, query, whatif
-from threeclocks.store.ingest.parsing import parse
 
 ALONE = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
 SDK = ("opentelemetry-sdk==1.46.*", "opentelemetry-exporter-otlp-proto-http==1.46.*")

@@ -88,6 +88,9 @@ def test_a_tool_is_known_by_its_name_and_an_mcp_tool_by_its_server(tool, expecte
         ("npm run test:acme", "npm run test"),
         ("cat > a <<EOF\nacme is not closed", "cat"),
         ("echo 'a\nacme", "echo"),
+        ("cat $(pwd)/acme", "cat"),
+        ("names=(acme other); ls", "ls"),
+        ("git add -A && git commit -m acme", "git commit"),
         ("git push acme", "git push"),
     ],
 )

@@ -1,5 +1,6 @@
 """Other people's traces, made by OpenTelemetry's own SDK at exact times."""
 
+import io
 import json
 
 from opentelemetry import trace
@@ -12,6 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.store.recording import ns
 from threeclocks.store.export.encoding import as_json
+from threeclocks.store.ingest.parsing import Parsed, spans_in_file
 
 EPOCH_NS = 1_790_000_000 * 10**9
 OPERATION = "gen_ai.operation.name"
@@ -23,6 +25,12 @@ GPT = {
     "gen_ai.usage.input_tokens": 1000,
     "gen_ai.usage.output_tokens": 100,
 }
+
+
+def parse(data):
+    parsed = Parsed()
+    parsed.spans += spans_in_file(io.BufferedReader(io.BytesIO(data)), parsed.faults)
+    return parsed
 
 
 class Theirs:

@@ -59,10 +59,11 @@ _SHELL_STRING = re.compile(r"""\b(?:ba|z)?sh -l?c (?:'([^']*)'|"((?:\\.|[^"\\])*
 # A here-document or a quoted string, whose text is no command. One that is not closed takes all.
 _QUOTED = re.compile(
     r"""<<-?\s*['"\\]?([A-Za-z_]\w*)['"]?.*?(?:^\s*\1$|\Z)|\\.|(?<!\S)\#[^\n]*"""
-    r"""|'[^']*'?|"(?:\\.|[^"\\])*"?""",
+    r"""|(?<==)\([^)]*\)|'[^']*'?|"(?:\\.|[^"\\])*"?""",
     re.S | re.M,
 )
-_SEPARATOR = re.compile(r"&&|\|\||[;|\n()]|(?<![>&])&(?![>&])")
+# What follows a closing bracket is an argument still, as in `cat $(pwd)/notes`.
+_SEPARATOR = re.compile(r"&&|\|\||[;|\n(]|\)[^;|&\n()]*|(?<![>&])&(?![>&])")
 # What comes before the program itself: variables, `sudo`, `python -m`, a folder and the like.
 _WRAPPER = re.compile(
     r"^(\w+=\S*( |$)|(sudo|time|env|exec|nohup|nice|do|then|else|if|while|until|[!{]|(ba|z)?sh) "
@@ -73,7 +74,8 @@ _WRAPPER = re.compile(
 )
 _GIT_OPTIONS = re.compile(r"^git( -[cC] \S+| --\S+)+")
 _PLUMBING = re.compile(
-    r"(cd|echo|printf|export|set|source|true|\.|for|done|fi|\}|\[\[?|exit|break|'')( |$)|#|\d?>|$"
+    r"(cd|echo|printf|export|set|source|true|\."
+    r"|for|do|done|then|else|fi|\}|\[\[?|exit|break|'')( |$)|#|\d?>|$"
 )
 _LONGEST = 4000
 _WITH_VERBS = re.compile(

@@ -1,8 +1,10 @@
 """From a trial's tree of spans to its ledger: each nanosecond in exactly one phase."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op, Phase
@@ -10,8 +12,7 @@ from threeclocks.spans.span import Span
 from threeclocks.spans.tree import SpanTree
 
 
-@dataclass(frozen=True, slots=True)
-class Account:
+class Account(NamedTuple):
     """What a stretch of time is booked to. With no phase it lies outside the clocks."""
 
     agent: str | None
@@ -20,8 +21,7 @@ class Account:
     kind: str | None = None  # of the tool
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(NamedTuple):
     """A stretch of the critical path, with the span that was being waited for."""
 
     span_id: str
@@ -82,14 +82,13 @@ _PERSON = Account(None, None, None, names.PERSON)
 def ledger(root: Span, spans: Sequence[Span]) -> Ledger:
     """The ledger of the trial whose span is `root`."""
     path = critical_path(root, spans)
-    rows: Counter[Account] = Counter()
-    for segment in path:
-        if segment.account.phase:
-            rows[segment.account] += segment.duration_ns
-    held_ns = sum(segment.duration_ns for segment in path if not segment.account.phase)
+    spent_ns: defaultdict[Account, int] = defaultdict(int)
+    for _, start_ns, end_ns, account in path:
+        spent_ns[account] += end_ns - start_ns
+    rows = {account: ns for account, ns in spent_ns.items() if account.phase}
+    held_ns = sum(ns for account, ns in spent_ns.items() if not account.phase)
     task_ns = max(root.end_ns - root.start_ns, 0) - held_ns
-    person_ns = sum(segment.duration_ns for segment in path if segment.account == _PERSON)
-    return Ledger(dict(rows), task_ns, held_ns, _submit_to_output_ns(path, spans), person_ns)
+    return Ledger(rows, task_ns, held_ns, _submit_to_output_ns(path, spans), spent_ns[_PERSON])
 
 
 def critical_path(root: Span, spans: Sequence[Span]) -> list[Segment]:
@@ -112,7 +111,7 @@ def critical_path(root: Span, spans: Sequence[Span]) -> list[Segment]:
                 pending.append((child, from_ns, to_ns, account))
             else:
                 path.append(Segment(span.span_id, from_ns, to_ns, account))
-    return sorted(path, key=lambda segment: segment.start_ns)
+    return sorted(path, key=attrgetter("start_ns"))
 
 
 def estimated_first_token_ns(call: Span) -> int | None:
@@ -142,9 +141,12 @@ def _waited_for(
     Work in the background gets only what would otherwise be a gap.
     """
     background = [span for span in children if names.BACKGROUND in span.attributes]
+    if not background:
+        yield from _walk_back(children, start_ns, end_ns)
+        return
     foreground = [span for span in children if names.BACKGROUND not in span.attributes]
     for child, from_ns, to_ns in _walk_back(foreground, start_ns, end_ns):
-        if child or not background:
+        if child:
             yield child, from_ns, to_ns
         else:
             started = [span for span in background if span.start_ns < to_ns]
@@ -173,7 +175,7 @@ def account_of(span: Span, parent_account: Account, has_children: bool) -> Accou
     if parent_account.phase in _WHOLE:
         return parent_account
     if parent_account.phase == Phase.VERIFICATION:
-        return replace(parent_account, phase=Phase.TESTS) if _is_command(span) else parent_account
+        return parent_account._replace(phase=Phase.TESTS) if _is_command(span) else parent_account
     agent, attempt = span.attributes.get(names.AGENT), span.attributes.get(names.ATTEMPT)
     agent = agent if isinstance(agent, str) else parent_account.agent
     attempt = attempt if isinstance(attempt, int) else parent_account.attempt

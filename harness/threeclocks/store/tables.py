@@ -1,10 +1,10 @@
 """From spans to rows: the spans themselves, and the ledger that follows from them."""
 
-import functools
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import orjson
@@ -70,14 +70,28 @@ _NOT_ALL_WAIT = frozenset({names.ESTIMATED_WAIT_S, names.UNSPLIT})
 # Enough to keep the queries few, and few enough that their spans fit in a little memory.
 _TRIALS_AT_ONCE = 100
 _SPANS_AT_ONCE = 5000
+_BYTES_AT_ONCE = 8 << 20
 # A list of strings, from one parameter that holds them as a JSON array.
 STRING_LIST = "(SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
-_row_json = functools.partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
 
 SPAN_COLUMNS = "trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes"
 
 Row = dict[str, Any]
+
+
+class JsonLines:
+    """Rows on their way into a table."""
+
+    def __init__(self) -> None:
+        self.text = bytearray()
+        self.columns: set[str] = set()
+
+    def extend(self, rows: Iterable[Row]) -> None:
+        options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+        for row in rows:
+            self.text += orjson.dumps(row, option=options)
+            self.columns.update(row)
 
 
 def add_spans(connection: DuckDBPyConnection, run_id: str, spans: Sequence[Span]) -> None:
@@ -136,25 +150,39 @@ def add_trials(connection: DuckDBPyConnection, trials: Iterable[Sequence[Span]])
     """Inserts whole trials of which nothing is stored. Each root span must have its run's id.
 
     It is several times quicker than `add_many`, since it reads nothing back.
+    `trials` must not use the connection.
     """
-    rows: dict[str, list[Row]] = {"spans": [], "clocks": [], "ledger": []}
 
-    def insert_rows() -> None:
-        for table, of_table in rows.items():
-            insert(connection, table, of_table)
-            of_table.clear()
+    def insert_all(rows: Mapping[str, JsonLines]) -> None:
+        for table, lines in rows.items():
+            _insert_lines(connection, table, lines)
 
+    # DuckDB takes one batch, on another core, while the next is made.
+    with ThreadPoolExecutor(1) as writer:
+        written: Future[None] | None = None
+        for rows in _batches(trials):
+            if written:
+                written.result()
+            written = writer.submit(insert_all, rows)
+        if written:
+            written.result()
+
+
+def _batches(trials: Iterable[Sequence[Span]]) -> Iterator[dict[str, JsonLines]]:
+    """The rows of a few trials at a time, for each table."""
+    rows: defaultdict[str, JsonLines] = defaultdict(JsonLines)
     for spans in trials:
         root = next(span for span in spans if span.operation == Op.TRIAL)
         run_id = str(root.attributes[names.RUN_ID])
         root_row, trial_ledger = _span_row(root, run_id), ledger(root, spans)
         trial_key = {column: root_row.get(column) for column in ("run_id", "trial_id", "arm")}
-        rows["spans"] += [_span_row(span, run_id) for span in spans]
-        rows["clocks"].append(trial_key | _clock_row(trial_ledger, spans))
-        rows["ledger"] += [trial_key | row for row in _ledger_rows(trial_ledger)]
-        if len(rows["spans"]) >= _SPANS_AT_ONCE:
-            insert_rows()
-    insert_rows()
+        rows["spans"].extend(_span_row(span, run_id) for span in spans)
+        rows["clocks"].extend([trial_key | _clock_row(trial_ledger, spans)])
+        rows["ledger"].extend(trial_key | row for row in _ledger_rows(trial_ledger))
+        if len(rows["spans"].text) >= _BYTES_AT_ONCE:
+            yield rows
+            rows = defaultdict(JsonLines)
+    yield rows
 
 
 def move_trials(connection: DuckDBPyConnection, trial_ids: Sequence[str], run_id: str) -> None:
@@ -310,16 +338,29 @@ def insert(
     condition: str = "",
     parameters: Sequence[object] = (),
 ) -> None:
-    """Inserts `rows` through one parameter of JSON lines.
+    lines = JsonLines()
+    lines.extend(rows)
+    _insert_lines(connection, table, lines, condition, parameters)
+
+
+def _insert_lines(
+    connection: DuckDBPyConnection,
+    table: str,
+    lines: JsonLines,
+    condition: str = "",
+    parameters: Sequence[object] = (),
+) -> None:
+    """Inserts rows through one parameter of JSON lines.
 
     `executemany` is far slower, and one JSON array takes far more memory.
     """
-    if not rows:
+    if not lines.text:
         return
     described = connection.execute(f"DESCRIBE _store.{table}").fetchall()
-    shape = _to_json({column: kind for column, kind, *_ in described})
+    shape = _to_json({column: kind for column, kind, *_ in described if column in lines.columns})
     connection.execute(
-        f"INSERT INTO _store.{table} SELECT * FROM (SELECT unnest(from_json(line, '{shape}')) "
+        f"INSERT INTO _store.{table} BY NAME "
+        f"SELECT * FROM (SELECT unnest(from_json(line, '{shape}')) "
         f"FROM (SELECT unnest(string_split(?, chr(10))) AS line)) {condition}",
-        [b"\n".join(map(_row_json, rows)).decode(), *parameters],
+        [lines.text[:-1].decode(), *parameters],
     )

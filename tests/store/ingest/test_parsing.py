@@ -1,7 +1,6 @@
 """OTLP files in every encoding, whole and damaged."""
 
 import gzip
-import io
 import json
 
 import pytest
@@ -10,20 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-from tests.store.foreign import GPT, Theirs
+from tests.store.foreign import GPT, Theirs, parse
 from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif.change import Change
 from threeclocks.analysis.whatif.tree import WhatIfTree
 from threeclocks.spans import names
 from threeclocks.spans.ledger import ledger
-from threeclocks.store.ingest.parsing import Parsed, RawEvent, RawSpan, spans_in_file
+from threeclocks.store.ingest.parsing import RawEvent, RawSpan
 from threeclocks.store.ingest.trials import trial_of
-
-
-def parse(data):
-    parsed = Parsed()
-    parsed.spans += spans_in_file(io.BufferedReader(io.BytesIO(data)), parsed.faults)
-    return parsed
 
 
 def as_tempo(document):

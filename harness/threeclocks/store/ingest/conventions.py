@@ -66,9 +66,10 @@ def embeds(span: RawSpan) -> bool:
 def word(span: RawSpan, *keys: str) -> str | None:
     """The text of the first of `keys` that has any, cut to the length of a name."""
     for key in keys:
-        value = span.attributes.get(key)
-        if isinstance(value, str) and value.strip():
-            return value.strip()[:_NAME_CHARS]
+        if key in span.attributes:
+            value = span.attributes[key]
+            if isinstance(value, str) and (text := value.strip()):
+                return text[:_NAME_CHARS]
     return None
 
 
@@ -77,9 +78,11 @@ def figure(span: RawSpan, *keys: str) -> float | None:
     for key in keys:
         if (value := span.attributes.get(key)) is None:
             continue
+        if type(value) is int and 0 <= value <= _MOST:
+            return value
         if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 10:
             return int(value)
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= _MOST:
+        if isinstance(value, float) and 0 <= value <= _MOST:
             return value
     return None
 
@@ -155,7 +158,7 @@ def _usage(span: RawSpan) -> dict[str, int | None]:
     """The token counts, where input includes the cache and output includes the reasoning."""
     if not (keys := keys_by_meaning(span.attributes)):
         return dict.fromkeys(_TOKENS)
-    tokens = {name: _token_count(span, keys.get(name, [])) for name in _TOKENS}
+    tokens = {name: _token_count(span, keys[name]) if name in keys else None for name in _TOKENS}
     written = tokens[names.CACHE_WRITE_TOKENS] or 0
     cached = (tokens[names.CACHE_READ_TOKENS] or 0) + written
     input_tokens = tokens[names.INPUT_TOKENS]
@@ -170,8 +173,10 @@ def _usage(span: RawSpan) -> dict[str, int | None]:
         tokens[names.OUTPUT_TOKENS] = 0
     elif output is not None and output < reasoning:  # its own count again, without the reasoning
         tokens[names.OUTPUT_TOKENS] = output + reasoning
-    hour = _token_count(span, [HOUR_TOKENS, *keys.get(names.CACHE_WRITE_1H_TOKENS, ())])
-    return tokens | {names.CACHE_WRITE_1H_TOKENS: min(hour or 0, written) or None}
+    if written:
+        hour = _token_count(span, [HOUR_TOKENS, *keys.get(names.CACHE_WRITE_1H_TOKENS, ())])
+        tokens[names.CACHE_WRITE_1H_TOKENS] = min(hour or 0, written) or None
+    return tokens
 
 
 def _token_count(span: RawSpan, spellings: Sequence[str]) -> int | None:
@@ -185,6 +190,8 @@ def _token_count(span: RawSpan, spellings: Sequence[str]) -> int | None:
 def _unknown_usage(span: RawSpan) -> str | None:
     """The usage keys that hold a count and were not read, as a JSON list."""
     unknown = keys_by_meaning(span.attributes).get(None, ())
+    if not unknown:
+        return None
     counted = sorted(key[:_NAME_CHARS] for key in unknown if figure(span, key))
     return json.dumps(counted) if counted else None
 
@@ -202,7 +209,7 @@ def _whole(number: float | None) -> int | None:
 
 def _text(span: RawSpan, key: str) -> str | None:
     value = span.attributes.get(key)
-    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+    return value if value is None or type(value) is str else json.dumps(value, ensure_ascii=False)
 
 
 def _loaded(value: Any) -> Any:

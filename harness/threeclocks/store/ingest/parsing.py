@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from sys import intern
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -261,13 +262,15 @@ def _span(record: Mapping[str, Any], service: str | None) -> RawSpan:
         attributes=_attributes(record.get("attributes")),
         service=service,
         error=well_formed(status.get("message") or "") if status.get("code") in _ERROR else None,
-        events=tuple(
-            RawEvent(str(event.get("name")), int(event.get("timeUnixNano") or 0))
-            for event in record.get("events") or ()
-        ),
+        events=tuple(map(_event, record.get("events") or ())),
     )
 
 
+def _event(event: Mapping[str, Any]) -> RawEvent:
+    return RawEvent(str(event.get("name")), int(event.get("timeUnixNano") or 0))
+
+
+@lru_cache(maxsize=256)  # neighbours share their trace and their parent
 def _id(text: str, size: int) -> str | None:
     """An id in hex, from OTLP's hex or from the base64 of protobuf's JSON. None if it is empty."""
     if len(text) < 2 * size and _SHORT_HEX.fullmatch(text):  # Grafana drops leading zeros
@@ -283,8 +286,11 @@ def _attributes(pairs: Any) -> dict[str, Any]:
     attributes = {}
     for pair in pairs or ():
         try:
-            if (value := _value(pair["value"])) is not None:
-                attributes[intern(well_formed(pair["key"]))] = value
+            key, typed = pair["key"], pair["value"]
+            text = typed.get("stringValue")  # most are plain text, so that goes first
+            value = text if text and text.isascii() else _value(typed)
+            if value is not None:
+                attributes[intern(key if key.isascii() else well_formed(key))] = value
         except _MALFORMED_ERRORS:
             continue
     return attributes

@@ -95,6 +95,8 @@ def _parents(spans: dict[str, RawSpan], issues: Counter[str]) -> dict[str, str |
 
 def _call(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> list[TraceStep]:
     """The steps for a call, which counts once though a framework and its SDK may both report it."""
+    if not below:
+        return [TraceStep(span, Op.CHAT)]
     calls = [step for step in _calls(below) if embeds(step.span) == embeds(span)]
     is_repeated = len(calls) == 1 and below == calls
     has_inner_usage = any(has_usage(step.span) for step in calls)
@@ -133,7 +135,7 @@ def _without_usage(span: RawSpan) -> dict[str, object]:
 
 def _tool(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> TraceStep:
     """The step for a tool call, which an agent, an MCP client and its server may each report."""
-    name = word(span, names.TOOL)
+    name = word(span, names.TOOL) if below else None
     inner = [(step.operation, word(step.span, names.TOOL)) for step in below]
     if name and inner == [(Op.TOOL, name)]:
         issues[IngestIssue.DOUBLED] += 1

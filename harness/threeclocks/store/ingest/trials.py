@@ -71,8 +71,7 @@ def trial_of(trace: Sequence[RawSpan], price: Price) -> IngestedTrial:
     inner_spans = [attempt, with_known(main_agent, _prompt(tree, main_calls))]
     inner_spans += [step.span for step in steps if step.span.operation != Op.CHAT]
     for seq, call in enumerate(calls, 1):
-        numbered = with_known(call.span, {names.SEQ: seq})
-        inner_spans += _timed_and_priced(numbered, call.raw, price, faults)
+        inner_spans += _timed_and_priced(call.span, seq, call.raw, price, faults)
 
     model = _commonest_model(main_calls)
     service = calls[0].raw.service if calls else trace[0].service
@@ -149,13 +148,14 @@ def _converted(tree: TraceTree, main: Span, faults: Counter[str]) -> Iterator[_C
             continue
         span, parents = _fitted(_span(step, ancestry), ancestry.parents, faults)
         yield _Converted(span, step.span)
-        agent = str(span.attributes[names.AGENT])
-        pending += [(child, _Ancestry((*parents, span), agent, True)) for child in step.below]
+        if step.below:
+            inside = _Ancestry((*parents, span), str(span.attributes[names.AGENT]), True)
+            pending += [(child, inside) for child in step.below]
 
 
 def _span(step: TraceStep, ancestry: _Ancestry) -> Span:
     raw, agent, parent = step.span, ancestry.agent, ancestry.parents[-1]
-    attributes: Mapping[str, Value | None] = {names.REASON: word(raw, names.REASON)}
+    attributes: Mapping[str, Value | None]
     subject: Value | None = None
     # What works inside a tool, and does not say who it is, goes by the tool's name.
     enclosing_tool = parent.attributes.get(names.TOOL)
@@ -172,6 +172,8 @@ def _span(step: TraceStep, ancestry: _Ancestry) -> Span:
     elif step.operation == Op.AGENT:
         attributes = {names.EXTERNAL: True}
         agent = subject = _not_main(word(raw, names.AGENT) or str(enclosing_tool or "sub-agent"))
+    else:
+        attributes = {names.REASON: word(raw, names.REASON)}
     name = f"{step.operation} {subject or ''}".strip()
     known = {key: value for key, value in attributes.items() if value is not None}
     known |= {names.AGENT: agent, names.ATTEMPT: 1}
@@ -205,14 +207,16 @@ def _fitted(
 
 
 def _timed_and_priced(
-    call: Span, raw: RawSpan, price: Price, faults: Counter[str]
+    call: Span, seq: int, raw: RawSpan, price: Price, faults: Counter[str]
 ) -> Iterator[Span]:
-    """The call with its cost and clocks, then its wait and generation if those are known."""
+    """The call with its place, cost and clocks, then its wait and generation if those are known."""
     known = call.attributes
+    added: dict[str, Value | None] = {names.SEQ: seq}
     if names.COST_USD not in known and (cost_usd := price(call)) is not None:
         faults[IngestIssue.LIST_PRICE] += 1
         partial = None if known[names.OK] else True
-        call = with_known(call, {names.COST_USD: cost_usd, names.COST_IS_PARTIAL: partial})
+        added |= {names.COST_USD: cost_usd, names.COST_IS_PARTIAL: partial}
+    call = with_known(call, added)
     if not isinstance(ttft_s := known.get(names.TTFT_S), int | float):
         yield call
         return

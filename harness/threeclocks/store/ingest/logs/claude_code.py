@@ -30,7 +30,7 @@ _NOT_NEEDED = frozenset(
         *("api-request-route", "api-request-shape", "atis-latch", "bridge-session", "cost-state"),
         *("custom-title", "file-history-delta", "file-history-snapshot", "last-prompt", "mode"),
         *("permission-mode", "pr-link", "queue-operation", "summary", "tag", "tools-used"),
-        "worktree-state",
+        *("call-started", "worktree-state"),
     }
 )
 _NOT_FROM_THE_PERSON = (
