@@ -38,6 +38,19 @@ def test_like_merges_tables_but_not_prices_and_false_removes_one():
     assert warning.startswith("d: simulated/other has the price of simulated/m")
 
 
+def test_an_arm_like_a_ready_made_agent_adds_to_it_or_drops_it():
+    arms = {
+        "a": M | {"agent": "codex"},
+        "b": {"like": "a", "agent": {"args": "--quiet"}},
+        "c": {"like": "a", "agent": False},
+    }
+    a, b, c = experiment(arms).arms
+    assert (b.external_agent.command, c.external_agent) == (
+        f"{a.external_agent.command} --quiet",
+        None,
+    )
+
+
 def test_every_trick_is_in_the_arms_fingerprint_and_like_is_not():
     tricks = [
         {"files": {"a.md": {"text": "one"}}},

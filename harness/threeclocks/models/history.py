@@ -40,6 +40,7 @@ class History:
         self._entries: list[_Told | _Said | _Results | Compaction] = []
         self._uncleared: deque[_Results] = deque()
         self._uncleared_count = 0
+        self._inherited: History | None = None
 
     def add_message(self, text: str, png: bytes | None = None) -> None:
         self._entries.append(_Told(text))
@@ -56,6 +57,10 @@ class History:
         self._uncleared.append(entry)
         self._uncleared_count += len(results)
         self._append(self._dialect.result_turn(results))
+
+    def inherit(self, earlier: "History") -> None:
+        """Notes that a message quotes the transcript of `earlier`, which a compaction drops."""
+        self._inherited = earlier
 
     def clear_results(self, keep: int, *, in_messages: bool = True) -> None:
         """Clears all tool results but the last `keep`, and those that the model has yet to see.
@@ -79,7 +84,7 @@ class History:
 
         No reply is kept, since thinking may be bound to the messages that came before it.
         """
-        told = [entry for entry in self._entries if isinstance(entry, _Told)]
+        told = list(map(_Told, self._messages_told()))
         if compaction.text:  # an encrypted summary would leave the transcript with nothing
             self._entries = [*told, compaction]
         parts = [entry.text for entry in told]
@@ -103,6 +108,13 @@ class History:
     def transcript(self) -> str:
         """The conversation without its thinking, in a form that a model of any provider takes."""
         return "\n".join(["<transcript>", *map(_as_text, self._entries), "</transcript>"])
+
+    def _messages_told(self) -> list[str]:
+        texts = [entry.text for entry in self._entries if isinstance(entry, _Told)]
+        if earlier := self._inherited:
+            quoted, told_earlier = earlier.transcript(), "\n\n".join(earlier._messages_told())
+            texts = [text.replace(quoted, told_earlier) for text in texts]
+        return texts
 
     def _append(self, messages: Sequence[Json]) -> None:
         self.messages += map(EncodedMessage, messages)

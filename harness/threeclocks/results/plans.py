@@ -17,6 +17,7 @@ class PlannedArm:
     simulated: bool
     sub_agents: dict[str, str]  # their models
     agent: str | None = None  # an external agent's name, or "a command"
+    tricks: dict[str, Any] = field(default_factory=dict)  # those that have no model
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 
 from threeclocks.models.prices import is_priced, max_call_usd
 from threeclocks.results.plans import Plan, PlannedArm, PlannedTask
+from threeclocks.runner.fingerprints import describe_tricks
 from threeclocks.runner.schedule import interleaves_arms, schedule
 from threeclocks.runner.state import dollars
 from threeclocks.spec.experiment import Arm, Experiment
+from threeclocks.spec.providers import Json
+from threeclocks.spec.tricks.arm_tricks import ArmTricks
 from threeclocks.text import count
 
 
@@ -45,9 +48,19 @@ def _planned_arm(arm: Arm) -> PlannedArm:
             name: model.name for name, model in arm.agents.items() if model is not arm.model
         },
         agent=agent,
+        tricks=_planned_tricks(arm.tricks),
         priced=all(is_priced(model) for model in arm.models),
         simulated=any(model.provider.name == "simulated" for model in arm.models),
     )
+
+
+def _planned_tricks(tricks: ArmTricks) -> Json:
+    planned = describe_tricks(tricks)
+    if tricks.files:
+        planned["files"] = len(tricks.files)
+    if tricks.mcp_servers:
+        planned["mcp"] = [server.name for server in tricks.mcp_servers]
+    return planned
 
 
 def _budget_in_words(experiment: Experiment) -> str | None:

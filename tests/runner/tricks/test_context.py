@@ -38,14 +38,16 @@ def test_each_trick_keeps_a_conversation_under_a_limit_that_the_base_reaches(lab
     arms["ours compacts"] = arms["messages compacts"] | {
         "context": {"compact_at": 4500, "native": False}
     }
+    arms["taker compacts"] = arms["chat compacts"] | {
+        "escalate": simulated(**MODELS["messages"], **small, after_turns=3)
+    }
     arms["caps"] = simulated(**small, context={"result_chars": 500})
     report = lab.run(arms, concurrency=2)
-    assert [use.used_share for use in report.tricks] == [1] * (len(arms) - 1)
+    assert [use.used_share for use in report.tricks] == [1] * len(arms)
     failed = lab.rows("SELECT arm, reason FROM trials WHERE outcome <> 'accepted'")
     assert failed == [("base", "the context is full")]
-    turns = (
-        "SELECT DISTINCT count(*) FROM calls WHERE agent = 'main' AND arm <> 'base' GROUP BY arm"
-    )
+    turns = "SELECT DISTINCT count(*) FROM calls WHERE agent <> 'compact' "
+        "GROUP BY arm HAVING arm <> 'base'"
     assert lab.rows(turns) == [(10,)]
     compactions = lab.rows(
         "SELECT arm, count(*), min(input_tokens) > 3000, min(output_tokens) > 400, "

@@ -116,7 +116,8 @@ def _endpoint(arm: PlannedArm) -> str:
 
 
 def _settings(arm: PlannedArm) -> str:
-    return " ".join(f"{name}={json.dumps(value)}" for name, value in arm.settings.items())
+    keys = arm.settings | arm.tricks
+    return " ".join(f"{name}={json.dumps(value)}" for name, value in keys.items())
 
 
 def _image(task: PlannedTask) -> str:

@@ -54,12 +54,12 @@ class CompactTrick(Trick):
 
     async def _summary(self, conversation: Conversation, span: ActiveSpan) -> Compaction | None:
         """None if there is none to be had. The work then goes on with the history as it is."""
-        writer = conversation
+        writer, message = conversation, INSTRUCTION
         if COMPACT_AGENT in self.host.arm.agents:
             writer = self.host.new_agent(COMPACT_AGENT, SYSTEM, ()).conversation
-            writer.tell(conversation.history.transcript())
+            message = f"{conversation.history.transcript()}\n\n{INSTRUCTION}"
         try:
-            return await writer.summarise(INSTRUCTION, span)
+            return await writer.summarise(message, span)
         except GaveUp as error:
             if error.failure.kind != "context":
                 raise

@@ -64,9 +64,10 @@ class EscalateTrick(Trick):
         It gets the conversation as text, since no model takes the thinking of another.
         """
         attempt.set({names.ESCALATION: why})
-        transcript = self.host.lead.conversation.history.transcript()
+        earlier = self.host.lead.conversation.history
         await self.host.replace_lead(ESCALATE_AGENT, attempt, fresh=self._table.fresh)
         if self._table.fresh:
             return self.host.task.instruction
+        self.host.lead.conversation.history.inherit(earlier)
         opening = f"{names.TAKE_OVER_OPENING} The workspace is as they left it. Finish the task."
-        return "\n\n".join(filter(None, [opening, transcript, feedback]))
+        return "\n\n".join(filter(None, [opening, earlier.transcript(), feedback]))

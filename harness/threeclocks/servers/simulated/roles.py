@@ -28,11 +28,10 @@ _START_AGAIN = ScriptedReply(
 def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> ScriptedReply:
     """The next reply. With no script for the task, it is filler."""
     asked = prompt.asked
-    if prompt.wants_compaction or names.COMPACT_OPENING in prompt.told:
-        return _summary(_replies_before(asked) + prompt.turn)
+    wants_summary = prompt.wants_compaction or names.COMPACT_OPENING in prompt.told
     known = [instruction for instruction in scripts if instruction.strip() in asked]
     if not known:
-        return ScriptedReply(text=_filler(filler_tokens))
+        return _summary(0) if wants_summary else ScriptedReply(text=_filler(filler_tokens))
     script = scripts[max(known, key=len)]
     if asked.startswith(names.REVIEW_OPENING):
         return _nth(script.review, prompt.turn, "APPROVE")
@@ -41,11 +40,14 @@ def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> 
     if asked.startswith(names.ADVICE_OPENING):
         return ScriptedReply(text=script.advice)
     replies = [reply for reply in script.reply if _is_played(reply, prompt)]
-    earlier = _replies_before(asked)
-    if names.TAKE_OVER_OPENING in asked and not _goes_on(replies, asked):
-        replies = [_START_AGAIN, *replies]
-        earlier -= _handed_over(asked)
-    reply = _nth(replies, earlier + prompt.turn, "I have nothing to add.")
+    turn = _replies_before(asked) + prompt.turn
+    if asked.startswith(names.TAKE_OVER_OPENING) and not _goes_on(replies, asked):
+        if prompt.turn == 0:
+            return _START_AGAIN
+        turn = prompt.turn - 1
+    if wants_summary:
+        return _summary(turn)
+    reply = _nth(replies, turn, "I have nothing to add.")
     calls = tuple(
         call.model_copy(update={"tool": _offered_as(call.tool, prompt)}) for call in reply.call
     )

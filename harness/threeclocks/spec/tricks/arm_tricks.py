@@ -71,14 +71,24 @@ def builtin_agents(table: ArmTable, base: Path, where: str) -> dict[str, Model]:
     agents = {"main": resolve(table, base, where)}
     for agent in ("search", "review", "plan", "advisor", "escalate"):
         sub_agent: ModelTable | None = getattr(table, agent)
+        if sub_agent and agent == "advisor":
+            sub_agent = _asked_once(sub_agent)
         if sub_agent:
             agents[agent] = resolve(sub_agent, base, f"{where}.{agent}")
     if context := table.context:
         for agent in agents.keys() & {"main", "escalate"}:
             agents[agent] = with_context(agents[agent], context, f"{where}.context")
         if context.compact_by:
-            agents["compact"] = resolve(context.compact_by, base, f"{where}.context.compact_by")
+            writer = _asked_once(context.compact_by)
+            agents["compact"] = resolve(writer, base, f"{where}.context.compact_by")
     return agents
+
+
+def _asked_once(table: ModelTable) -> ModelTable:
+    """A prompt that never comes again is not written to the cache, which may cost extra."""
+    if table.model_fields_set & {"cache", "cache_ttl"}:
+        return table
+    return table.model_copy(update={"cache": "off"})
 
 
 def check_escalation(escalation: EscalateTable, attempts: int, turns: int, where: str) -> None:

@@ -34,7 +34,11 @@ def _keys_of(arms: Json, chain: list[str]) -> Any:
         others = [arm for arm in arms if arm != name]
         raise key_error(f"{name}.like", f"there is no such arm. {nearest(other, others)}")
     copied = _keys_of(arms, [*chain, other])
-    return _laid_over(copied, own) if isinstance(copied, dict) else own
+    if not isinstance(copied, dict):
+        return own
+    if isinstance(copied.get("agent"), str):  # which stands for a table
+        copied = {**copied, "agent": {"name": copied["agent"]}}
+    return _laid_over(copied, own)
 
 
 def _laid_over(copied: Json, own: Json) -> Json:
