@@ -46,8 +46,10 @@ def test_each_trick_keeps_a_conversation_under_a_limit_that_the_base_reaches(lab
     assert [use.used_share for use in report.tricks] == [1] * len(arms)
     failed = lab.rows("SELECT arm, reason FROM trials WHERE outcome <> 'accepted'")
     assert failed == [("base", "the context is full")]
-    turns = "SELECT DISTINCT count(*) FROM calls WHERE agent <> 'compact' "
-        "GROUP BY arm HAVING arm <> 'base'"
+    turns = (
+        "SELECT DISTINCT count(*) FROM calls WHERE agent <> 'compact' AND arm <> 'base' "
+        "GROUP BY arm"
+    )
     assert lab.rows(turns) == [(10,)]
     compactions = lab.rows(
         "SELECT arm, count(*), min(input_tokens) > 3000, min(output_tokens) > 400, "
