@@ -108,6 +108,9 @@ def test_an_arm_is_dropped_at_the_look_that_decides_it_even_across_a_stop(lab, s
     with pytest.raises(threeclocks.BadInput, match="--no-until-decided runs the ones"):
         extend(lab, arms, repeats=8)
 
+    monkeypatch.setattr(agenda, "decided_arms", lambda *arguments: {})
+    assert extend(lab, arms, repeats=9, plan=True).looks == (1, 2, 9)
+
 
 @pytest.mark.slow
 def test_a_clearly_slower_arm_is_decided_before_the_plan_is_spent(lab):

@@ -87,7 +87,7 @@ def run_start(
     if stored and options.extend:
         agenda = _checked_extension(agenda, experiment, stored)
     plan = agenda.as_plan(executor.plan, run_id if stored else None)
-    if len(design.looks) == 1:
+    if options.until_decided and len(design.looks) == 1:
         plan = replace(plan, warnings=(*plan.warnings, _about_one_look(experiment)))
     kind = names.REJUDGE if design.earlier.rejudge_of else None
     return RunStart(agenda, plan, agenda.design.conditions(described), stopping, kind)
@@ -102,12 +102,20 @@ def _design(executor: Executor, options: RunOptions, stored: StoredProgress | No
     }
     identity = fingerprints.identity(experiment, of_tasks)
     if stored is None:
-        return _with_looks(first_design(experiment, identity), experiment, options.until_decided)
+        design = first_design(experiment, identity)
+        if options.until_decided:
+            _require_decidable(design, experiment)
+            return replace(design, looks=planned_looks(experiment.repeats))
+        return design
     run_id, earlier = stored.run.run_id, stored.run.conditions
     until_decided = bool(earlier.looks) if options.until_decided is None else options.until_decided
     if options.extend:
         design = extended_design(run_id, experiment, earlier, identity, stored.verdicts)
-        return _with_looks(replace(design, drift_trials=options.drift), experiment, until_decided)
+        if until_decided:
+            _require_decidable(design, experiment)
+            looks = _looks_of_extension(design, stored, was_asked=bool(options.until_decided))
+            design = replace(design, looks=looks)
+        return replace(design, drift_trials=options.drift)
     if until_decided != bool(earlier.looks):
         was = "until decided" if earlier.looks else "to a fixed plan"
         raise BadInput(
@@ -117,9 +125,7 @@ def _design(executor: Executor, options: RunOptions, stored: StoredProgress | No
     return resumed_design(run_id, experiment.origin, earlier, identity)
 
 
-def _with_looks(design: RunDesign, experiment: Experiment, until_decided: bool | None) -> RunDesign:
-    if not until_decided:
-        return design
+def _require_decidable(design: RunDesign, experiment: Experiment) -> None:
     if len(design.arms) < 2:
         raise BadInput(
             f"{experiment.origin}: arms: --until-decided needs a base and a candidate. Add an arm."
@@ -129,10 +135,22 @@ def _with_looks(design: RunDesign, experiment: Experiment, until_decided: bool |
             f"{experiment.origin}: concurrency: --until-decided cannot decide a sweep. Give one "
             "level."
         )
-    looks = {*planned_looks(experiment.repeats), *design.earlier.looks}
-    if design.earlier.repeats:  # so that an arm can stay where it stands
-        looks.add(design.earlier.repeats)
-    return replace(design, looks=tuple(sorted(looks)))
+
+
+def _looks_of_extension(
+    design: RunDesign, stored: StoredProgress, *, was_asked: bool
+) -> tuple[int, ...]:
+    """Only the looks that can save something, since each one widens the intervals."""
+    earlier, repeats = design.earlier, design.identity["repeats"]
+    looks = set(planned_looks(repeats))
+    if stored.run.status == "complete" and design.adds_only_repeats:
+        # The report's advice on how many repeats to add counts on one more look.
+        looks = {look for look in looks if was_asked and look > (earlier.repeats or 0)}
+    last_repeats: dict[str, int] = {}
+    for verdict in stored.verdicts:
+        last_repeats[verdict.arm] = max(verdict.repeat, last_repeats.get(verdict.arm, 0))
+    dropped_at = {look for look in earlier.looks[:-1] if look in last_repeats.values()}
+    return tuple(sorted({*looks, *dropped_at, repeats}))
 
 
 def _about_one_look(experiment: Experiment) -> str:

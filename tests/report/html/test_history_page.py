@@ -17,8 +17,9 @@ def test_each_figure_is_drawn_over_the_runs_with_the_drift_marked(browser, db, t
     page, faults = browsers.watched(browser)
     page.goto(file.as_uri())
     browsers.settle(page)
-    line, marked = browsers.series(page, "first_output_s")
+    line, marked = browsers.series(page, "first_output_ratio")
     assert (line["y"], marked["x"]) == (pytest.approx([1, 3], rel=0.1), [2])
+    assert len(browsers.series(page, "cost_per_accepted_ratio")) == 1
     assert page.locator(".chart").count() == 6
     assert page.locator(".sentences strong").inner_text() == "<base> has drifted over 2 runs:"
     page.close()

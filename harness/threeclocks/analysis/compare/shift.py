@@ -58,13 +58,17 @@ def shift(earlier: Sequence[TrialRecord], later: Sequence[TrialRecord]) -> Shift
     return replace(result, moved=tuple(_moved(result)))
 
 
+def has_moved(figure: Difference) -> bool:
+    return figure.verdict in ("better", "worse") and figure.value is not None
+
+
 def ratio_in_words(ratio: Difference) -> str:
-    """Such as "×1.40 (1.21 to 1.62)"."""
+    """Such as "1.40× (1.21 to 1.62)"."""
     if ratio.value is None:
         return units.UNKNOWN
     if ratio.low is None or ratio.high is None:
-        return f"×{ratio.value:.2f}"
-    return f"×{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
+        return f"{ratio.value:.2f}×"
+    return f"{ratio.value:.2f}× ({ratio.low:.2f} to {ratio.high:.2f})"
 
 
 def _timed_by(
@@ -80,9 +84,9 @@ def _timed_by(
 
 def _moved(figures: Shift) -> Iterator[str]:
     rate = figures.accepted_rate_diff
-    if rate.verdict in ("better", "worse") and rate.value is not None:
+    if has_moved(rate) and rate.value is not None:
         yield f"accepted rate {100 * rate.value:+.0f} points"
     for name, label in _RATIOS.items():
         ratio: Difference = getattr(figures, name)
-        if ratio.verdict in ("better", "worse") and ratio.value is not None:
+        if has_moved(ratio):
             yield f"{label} {ratio_in_words(ratio)}"

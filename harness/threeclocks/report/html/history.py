@@ -1,5 +1,6 @@
 """The page of an arm's history: its document, with a chart for each figure."""
 
+from threeclocks.analysis.compare.shift import has_moved
 from threeclocks.analysis.history.results import History
 from threeclocks.analysis.history.settings import in_words
 from threeclocks.report.html import page
@@ -8,7 +9,7 @@ from threeclocks.report.strings import to_the_minute
 from threeclocks.report.views.history import CLOCKS, COST, RATE, TIME, FollowedFigure, history_view
 
 _MARKS = ("drifted", "changed")
-_WITH_INTERVAL = "With 95% intervals."
+_WITH_INTERVAL = "With each run's own 95% interval. The marks compare task by task."
 _SECONDS = {"suffix": " s"}
 # Each chart's figure, title, note and vertical axis.
 _CHARTS: list[tuple[FollowedFigure, str, str, ChartData]] = [
@@ -29,7 +30,7 @@ def history_page(history: History) -> str:
         {"charts": charts},
         report=None,
         title=f"{history.arm} over its runs",
-        labels=[history.arm, "a figure drifted", "a figure moved with the settings"],
+        labels=[history.arm, "drifted", "moved with the settings"],
         charts=charts,
         captions=[(figure.key, title, note) for figure, title, note, _ in _CHARTS],
         command=None,
@@ -38,7 +39,7 @@ def history_page(history: History) -> str:
 
 
 def _over_runs(history: History, figure: FollowedFigure, y: ChartData) -> ChartData | None:
-    """A line through the runs, and a larger symbol on each that is marked."""
+    """A line through the runs, and a larger symbol where this figure moved."""
     line: list[ChartData] = []
     marked: dict[str, list[ChartData]] = {mark: [] for mark in _MARKS}
     for number, run in enumerate(history.runs, start=1):
@@ -50,7 +51,7 @@ def _over_runs(history: History, figure: FollowedFigure, y: ChartData) -> ChartD
         has_interval = estimate.low is not None and estimate.high is not None
         ends = (estimate.low, estimate.high) if has_interval else None
         line.append(point(number, estimate.value, *tooltip, y_ends=ends))
-        if run.mark:
+        if run.mark and has_moved(getattr(run.shift, figure.key)):
             marked[run.mark].append(point(number, estimate.value, *tooltip))
     series: list[ChartData] = [{"arm": 0, "style": "joined", "points": line}]
     for index, mark in enumerate(_MARKS, start=1):

@@ -33,7 +33,7 @@ _Numbered = tuple[int, HistoryPoint]
 class FollowedFigure:
     """One figure of a history, for its table and for its chart."""
 
-    key: str
+    key: str  # its field in a `Shift`
     title: str
     estimate: Callable[[HistoryPoint], Estimate]
     text: Callable[[HistoryPoint], str]
@@ -55,20 +55,24 @@ def _rate(point: HistoryPoint) -> str:
     return units.percent(point.accepted_rate.value)
 
 
-def _median(key: str, title: str) -> FollowedFigure:
+def _median(key: str, field: str, title: str) -> FollowedFigure:
     def estimate(point: HistoryPoint) -> Estimate:
-        return Estimate(getattr(point, key).p50)
+        return Estimate(getattr(point, field).p50)
 
     return FollowedFigure(key, title, estimate, lambda point: units.seconds(estimate(point).value))
 
 
-TIME = FollowedFigure("time", "time", lambda point: point.time_per_accepted_s, _time_per_accepted)
-COST = FollowedFigure("cost", "cost", lambda point: point.cost_per_accepted_usd, _cost_per_accepted)
-RATE = FollowedFigure("rate", "rate", lambda point: point.accepted_rate, _rate)
+TIME = FollowedFigure(
+    "time_per_accepted_ratio", "time", lambda point: point.time_per_accepted_s, _time_per_accepted
+)
+COST = FollowedFigure(
+    "cost_per_accepted_ratio", "cost", lambda point: point.cost_per_accepted_usd, _cost_per_accepted
+)
+RATE = FollowedFigure("accepted_rate_diff", "rate", lambda point: point.accepted_rate, _rate)
 CLOCKS = (
-    _median("first_output_s", "first output"),
-    _median("generation_s", "generation"),
-    _median("task_s", "task"),
+    _median("first_output_ratio", "first_output_s", "first output"),
+    _median("generation_ratio", "generation_s", "generation"),
+    _median("task_ratio", "task_s", "task"),
 )
 
 

@@ -43,6 +43,12 @@ class RunDesign:
         keys = map(task_key, self.tasks)
         return any(key in earlier and earlier[key] != self.identity[key] for key in keys)
 
+    @property
+    def adds_only_repeats(self) -> bool:
+        """Whether the run had each of these arms and tasks before, as it now stands."""
+        is_known = self.identity.keys() <= (self.earlier.identity or {}).keys()
+        return is_known and not self.changes_a_task
+
     def conditions(self, of_experiment: Json) -> Json:
         """The conditions to store, given those that `conditions.describe` makes."""
         described = [*self.earlier.stored.get("arms", ()), *of_experiment["arms"]]
