@@ -62,3 +62,16 @@ def test_a_server_from_pypi_is_installed_and_answers(tmp_path):
     report = lab.run({"a": simulated(mcp={"git": git})}, sandbox="docker")
     assert report.accepted == 1, lab.outcomes()
     assert "Starting state" in lab.rows(RESULTS)[0][0]
+
+
+def test_claude_code_finds_a_tasks_skill_and_its_call_is_named(tmp_path):
+    lab = lab_that_calls(tmp_path, ("Skill", {"skill": "notes"}))
+    task = tmp_path / "tasks/t"
+    with (task / "task.toml").open("a") as file:
+        file.write("[environment]\nskills_dir = '/workspace/skills'\n")
+    (task / "workspace/skills/notes").mkdir(parents=True)
+    skill = "---\nname: notes\ndescription: Keeping notes\n---\nWrite one word.\n"
+    (task / "workspace/skills/notes/SKILL.md").write_text(skill)
+    report = lab.run({"a": AGENTS["claude-code"]}, sandbox="docker")
+    named = [(call.kind, call.name, call.calls, call.errors) for call in report.named_calls]
+    assert (report.accepted, named) == (1, [("skill", "notes", 1, 0)])

@@ -315,6 +315,25 @@ async def test_a_launched_command_that_is_killed_still_gives_its_output(sandbox)
     assert await launched.ended == CommandResult(None, "so far\n")
 
 
+async def test_an_attached_command_talks_on_its_input_and_output_and_gives_its_errors(sandbox):
+    heard = asyncio.Queue()
+
+    class Peer(asyncio.Protocol):
+        def connection_made(self, transport):
+            transport.write(b"one\n")
+
+        def data_received(self, data):
+            heard.put_nowait(data)
+
+        def connection_lost(self, error):
+            heard.put_nowait(None)
+
+    command = 'read -r line; echo "$line $WORD"; echo why >&2; exit 3'
+    async with sandbox.attached(command, {"WORD": "two"}, Peer()) as launched:
+        assert [await heard.get(), await heard.get()] == [b"one two\n", None]
+        assert await launched.ended == CommandResult(3, "why\n")
+
+
 async def test_a_forwarded_port_carries_much_both_ways_until_it_is_closed(sandbox):
     class Echo(asyncio.Protocol):
         def connection_made(self, transport):

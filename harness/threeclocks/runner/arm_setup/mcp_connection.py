@@ -4,6 +4,7 @@ The SDK takes seconds to import, so this module is imported only where a trial h
 """
 
 import asyncio
+import importlib
 import json
 import logging
 import math
@@ -28,6 +29,8 @@ _RESULT_CHARS = 100_000  # as for the tool `read`
 _LONGEST_LINE_BYTES = 64 << 20
 _EXIT_PATIENCE_S = 2
 
+# The SDK imports this at the first result with a schema, and that time would be the tool's.
+importlib.import_module("jsonschema")
 # The SDK would print a server's mistakes among our own output.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
