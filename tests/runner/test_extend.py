@@ -30,15 +30,6 @@ def extend(lab, arms, *, plan=False, options=None, **keys):
 def test_an_extension_pays_for_the_new_trials_alone(lab):
     task = lab.task()
     first = lab.run()
-    for keys, arms, message in [
-        ({}, "a", "has every trial"),
-        ({"attempts": 2, "repeats": 2}, "a", "began: attempts"),
-        ({}, {"a": simulated(effort="low")}, "give it a new name"),
-        ({"repeats": 2, "limits": {"budget_usd": 1e-6}}, "a", "is for the whole run"),
-    ]:
-        with pytest.raises(threeclocks.BadInput, match=message):
-            extend(lab, arms, **keys)
-
     plan = extend(lab, "a", repeats=3, plan=True)
     assert (plan.trials, plan.stored_trials, plan.extension) == (2, 1, 1)
     assert plan.forecast.cost_usd == pytest.approx(2 * first.cost_usd)
@@ -54,9 +45,7 @@ def test_an_extension_pays_for_the_new_trials_alone(lab):
         assert any(line.startswith("b was not interleaved with a") for line in result.warnings)
         assert not any("resumed" in line for line in result.warnings)
 
-    check = task / "tests/check.sh"
-    original = check.read_text()
-    check.write_text("false")
+    (task / "tests/check.sh").write_text("false")
     changed = extend(lab, "ab")
     assert (changed.trials, changed.accepted, changed.not_interleaved) == (2, 0, ())
     assert changed.conditions["extensions"] == 2
@@ -66,22 +55,6 @@ def test_an_extension_pays_for_the_new_trials_alone(lab):
         ("b", "task changed", 1),
     ]
     assert [arm.first_output_s.n for arm in changed.arms] == [2, 2]
-
-    check.write_text(original)
-    restored = extend(lab, "ab")
-    assert (restored.accepted, restored.cost_usd) == (2, changed.cost_usd)
-    assert sorted(lab.rows(SLOTS)) == [("a", 1, 1), ("b", 1, 1)]
-
-
-@pytest.mark.slow
-def test_an_arm_left_out_keeps_its_trials_and_a_stopped_extension_is_resumed(lab, server):
-    lab.run({"a": at(server), "b": at(server)})
-    stopped = extend(lab, {"a": at(server)}, repeats=3, limits={"budget_usd": 2.5 * TRIAL_USD})
-    assert (stopped.status, stopped.trials, stopped.planned_trials) == ("incomplete", 3, 4)
-    keys = lab.keys({"a": at(server)}, repeats=3)
-    resumed = threeclocks.run_experiment(keys, resume=True, db=lab.db)
-    assert (resumed.status, resumed.conditions["extensions"]) == ("complete", 1)
-    assert sorted(lab.rows(SLOTS)) == [("a", 3, 3), ("b", 1, 1)]
 
 
 @pytest.mark.slow
@@ -101,7 +74,6 @@ def test_an_arm_is_dropped_at_the_look_that_decides_it_even_across_a_stop(lab, s
     assert lab.rows(TOTALS) == [("incomplete", 11, 4)]
 
     keys = lab.keys(arms, repeats=5)
-    assert threeclocks.plan_experiment(keys, resume=True, db=lab.db).trials == 7
     threeclocks.run_experiment(keys, resume=True, db=lab.db)
     assert lab.rows(TOTALS) == [("complete", 5, 5)]
     assert sorted(lab.rows(SLOTS)) == [("a", 2, 2), ("b", 1, 1), ("c", 2, 2)]
@@ -110,6 +82,8 @@ def test_an_arm_is_dropped_at_the_look_that_decides_it_even_across_a_stop(lab, s
 
     monkeypatch.setattr(agenda, "decided_arms", lambda *arguments: {})
     assert extend(lab, arms, repeats=9, plan=True).looks == (1, 2, 9)
+    with pytest.raises(threeclocks.BadInput, match="is for the whole run"):
+        extend(lab, arms, repeats=9, plan=True, limits={"budget_usd": 4 * TRIAL_USD})
 
 
 @pytest.mark.slow

@@ -1,13 +1,13 @@
 """Stored work, judged again by mended criteria."""
 
 import json
-import subprocess
-import sys
 
 import pytest
+from typer.testing import CliRunner
 
 import threeclocks
-from tests.runner.trials import simulated
+from tests.store.recording import recording
+from threeclocks.cli import app
 
 RUNS = "SELECT kind, cost_usd > 0, trials, accepted, status FROM runs ORDER BY started_at"
 
@@ -90,10 +90,9 @@ def test_work_for_another_instruction_is_set_aside_and_resume_runs_only_that(lab
     (reworded / "instruction.md").write_text("Write done in note.txt")
     demand(kept, "grep -qx done note.txt")
 
-    command = [sys.executable, "-m", "threeclocks", "rejudge", "--db", lab.db, "--format", "json"]
-    ended = subprocess.run(command, capture_output=True, text=True)
+    ended = CliRunner().invoke(app, ["rejudge", "--db", str(lab.db), "--format", "json"])
     report = json.loads(ended.stdout)
-    assert (ended.returncode, report["trials"], report["planned_trials"]) == (3, 1, 2)
+    assert (ended.exit_code, report["trials"], report["planned_trials"]) == (3, 1, 2)
     [left] = report["rejudged"]["not_rejudged"]
     assert (left["outcome"], left["not_rejudged"]) == (
         "error",
@@ -110,7 +109,8 @@ def test_work_for_another_instruction_is_set_aside_and_resume_runs_only_that(lab
 @pytest.mark.slow
 def test_a_run_with_nothing_to_judge_is_refused_and_stores_nothing(lab):
     task = lab.task()
-    lab.run({"a": simulated()}, content=False)
+    with recording(lab.db, content=False, at_s=-(10**8)) as run:
+        run.start(identity={})
     with pytest.raises(threeclocks.BadInput, match="--no-content"):
         rejudge(lab)
     lab.run()
