@@ -81,8 +81,8 @@ def otlp_span(trace_id, parent_id, name, start_s, seconds, attributes):
     }
 
 
-def write_otlp(path, megabytes):
-    """Traces of ten calls and ten tools with no content, one to a line. Returns the calls."""
+def write_otlp(path, megabytes, with_prompts=False):
+    """Traces of ten calls and ten tools, one to a line. Returns the number of calls."""
     pick, calls, at = random.Random(1), 0, yesterday() - 20 * 86_400
     service = {"attributes": [{"key": "service.name", "value": {"stringValue": "helpdesk"}}]}
     with open(path, "w") as file:
@@ -107,6 +107,10 @@ def write_otlp(path, megabytes):
                     "gen_ai.tool.name": "lookup_order",
                     "gen_ai.tool.call.id": f"call_{os.urandom(12).hex()}",
                 }
+                if with_prompts:  # as instrumentors record them: the whole conversation each time
+                    said = {"role": "user", "parts": [{"type": "text", "content": LINE * 60}]}
+                    chat["gen_ai.input.messages"] = json.dumps([said] * (turn + 1))
+                    tool["gen_ai.tool.call.result"] = LINE * 60
                 parent_id, from_s = spans[0]["spanId"], at + 5 * turn
                 spans.append(otlp_span(trace_id, parent_id, "chat gpt-5.5", from_s, 3.5, chat))
                 spans.append(otlp_span(trace_id, parent_id, "execute_tool", from_s + 4, 1, tool))
@@ -153,14 +157,17 @@ def main(logs_mb=1000, otlp_mb=200):
         again = second.seconds / first.seconds
         targets.at_most("logs, with nothing new, against the first time", again, 0.1, "×")
 
-        calls = apart.submit(write_otlp, traces, otlp_mb).result()
-        bare_s, db = bare_pass_s([traces]), Path(place, "otlp", "traces.duckdb")
-        ingest = command.threeclocks("ingest", traces, "--db", db, cwd=place)
-        assert apart.submit(stored_calls, db).result() == calls
-        targets.note(f"{otlp_mb:,} MB of OTLP with {calls:,} calls: a bare pass", bare_s, "s")
-        targets.note("ingest", ingest.seconds, "s")
-        targets.at_most("ingest, against a bare pass", ingest.seconds / bare_s, 10, "×")
-        targets.note("ingest: peak memory", ingest.peak_mb, "MB")
+        for shape, with_prompts in (("with prompts", True), ("without content", False)):
+            calls = apart.submit(write_otlp, traces, otlp_mb, with_prompts).result()
+            bare_s, db = bare_pass_s([traces]), Path(place, shape, "traces.duckdb")
+            ingest = command.threeclocks("ingest", traces, "--db", db, cwd=place)
+            assert apart.submit(stored_calls, db).result() == calls
+            targets.note(
+                f"{otlp_mb:,} MB of OTLP {shape}, {calls:,} calls: a bare pass", bare_s, "s"
+            )
+            targets.note("ingest", ingest.seconds, "s")
+            targets.at_most("ingest, against a bare pass", ingest.seconds / bare_s, 10, "×")
+            targets.note("ingest: peak memory", ingest.peak_mb, "MB")
     targets.exit()
 
 

@@ -419,7 +419,8 @@ def test_openinferences_spans_are_calls_tools_and_agents(desk, monkeypatch):
         "llm.output_messages.0.message.tool_calls.0.tool_call.function.name": "shell",
         "llm.output_messages.0.message.tool_calls.0.tool_call.function.arguments": "{}",
     }
-    theirs.span(chain, "ChatCompletion", 0, 3, call | tokens)
+    theirs.span(chain, "ChatOpenAI", 0, 3, {kind: "LLM", **tokens})
+    theirs.span(agent, "ChatCompletion", 0.01, 2.99, call | tokens)  # the same call, from the SDK
     tool = {kind: "TOOL", "tool.name": "shell", "input.value": '{"command": "pytest"}'}
     theirs.span(agent, "shell", 3, 7, tool | {"output.value": "ok"})
     desk.ingest(theirs)

@@ -1,7 +1,7 @@
 """From the records of the run that holds agents' logs to its report."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from datetime import date, timedelta
 
@@ -46,9 +46,13 @@ def logs_report(
     db_words: Sequence[str],
 ) -> LogsReport:
     """`logs_command` and `db_words` are only for the commands that the levers suggest."""
+    mondays = {day: day - timedelta(days=day.weekday()) for day in set(data.days.values())}
+    cells = grouped(
+        trials, lambda trial: (trial.arm, trial.task, mondays[data.days[trial.trial_id]])
+    )
 
     def groups(name_of: _GroupName) -> tuple[GroupTime, ...]:
-        return tuple(sorted(_groups(trials, data, name_of), key=lambda group: -group.seconds))
+        return tuple(sorted(_groups(cells, data.time, name_of), key=lambda group: -group.seconds))
 
     total = _group("all", trials, data.time)
     models = _models(data.calls)
@@ -82,15 +86,17 @@ def logs_report(
     )
 
 
-def _groups(trials: Sequence[TrialRecord], data: LogsData, name_of: _GroupName) -> list[GroupTime]:
-    def of_trial(trial: TrialRecord) -> str:
-        day = data.days[trial.trial_id]
-        return name_of(trial.arm, trial.task, day - timedelta(days=day.weekday()))
-
-    time = grouped(data.time, lambda row: name_of(row.arm, row.task, row.week))
-    return [
-        _group(name, members, time[name]) for name, members in grouped(trials, of_trial).items()
-    ]
+def _groups(
+    cells: Mapping[tuple[str, str, date], Sequence[TrialRecord]],
+    time: Sequence[WeekTime],
+    name_of: _GroupName,
+) -> list[GroupTime]:
+    """`cells` has the trials of each arm, project and week."""
+    trials: defaultdict[str, list[TrialRecord]] = defaultdict(list)
+    for cell, of_cell in cells.items():
+        trials[name_of(*cell)] += of_cell
+    rows = grouped(time, lambda row: name_of(row.arm, row.task, row.week))
+    return [_group(name, members, rows[name]) for name, members in trials.items()]
 
 
 def _group(name: str, trials: Sequence[TrialRecord], time: Sequence[WeekTime]) -> GroupTime:

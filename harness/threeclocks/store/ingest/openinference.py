@@ -3,12 +3,14 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
 from threeclocks.store.ingest import usage_keys
-from threeclocks.store.ingest.conventions import EMBEDDINGS, word
+from threeclocks.store.ingest.conventions import EMBEDDINGS, figure, word
 from threeclocks.store.ingest.parsing import RawSpan
 
 _KIND = "openinference.span.kind"
@@ -22,13 +24,40 @@ _OPERATIONS = {
 _COUNT_PREFIX = "llm.token_count."
 # A list of messages is flattened into keys, such as llm.input_messages.0.message.role.
 _MESSAGE_KEY = re.compile(r"llm\.(input|output)_messages\.(\d{1,6})\.message\.(.+)")
+_SAME_CALL_NS = 50 * 10**6
 _PROVIDERS = {"vertexai": "google", "mistralai": "mistral", "xai": "x-ai"}
 
 
-def conventional(span: RawSpan) -> RawSpan:
-    """The span with the conventions' attributes added. Another library's passes unchanged."""
-    if _KIND not in span.attributes:
-        return span
+def conventional(trace: Iterable[RawSpan]) -> list[RawSpan]:
+    """The trace with the conventions' attributes added. Other libraries' spans pass unchanged."""
+    spans = [_rewritten(span) if _KIND in span.attributes else span for span in trace]
+    calls = [span for span in spans if span.attributes.get(_KIND) == "LLM"]
+    calls.sort(key=lambda call: (call.start_ns, call.span_id))
+    outer_ids = {
+        inner.span_id: outer.span_id for outer, inner in pairwise(calls) if _are_one(outer, inner)
+    }
+    return [
+        span._replace(parent_span_id=outer_ids[span.span_id]) if span.span_id in outer_ids else span
+        for span in spans
+    ]
+
+
+def _are_one(outer: RawSpan, inner: RawSpan) -> bool:
+    """Whether a framework's instrumentor and its SDK's both report one call.
+
+    LangChain's does not make its span the current one, so the SDK's is not under it.
+    """
+    apart_ns = max(inner.start_ns - outer.start_ns, abs(outer.end_ns - inner.end_ns))
+    counts = {figure(call, f"{_COUNT_PREFIX}prompt") for call in (outer, inner)} - {None}
+    return (
+        outer.name != inner.name
+        and outer.parent_span_id != inner.span_id
+        and apart_ns <= _SAME_CALL_NS
+        and len(counts) <= 1
+    )
+
+
+def _rewritten(span: RawSpan) -> RawSpan:
     kind = (word(span, _KIND) or "").upper()
     # A chain is no step, though it may repeat its calls' model and tokens.
     known: dict[str, Any] = {names.OPERATION: _OPERATIONS.get(kind, "chain")}

@@ -34,9 +34,8 @@ def tree_of(trace: Sequence[RawSpan], issues: Counter[str]) -> TraceTree:
 
     This cannot use SpanTree, which needs one root and parents that are already valid.
     """
-    spans = {
-        span.span_id: openinference.conventional(span) for span in claude_code.conventional(trace)
-    }
+    rewritten = openinference.conventional(claude_code.conventional(trace))
+    spans = {span.span_id: span for span in rewritten}
     children: defaultdict[str | None, list[RawSpan]] = defaultdict(list)
     for span_id, parent in _parents(spans, issues).items():
         children[parent].append(spans[span_id])
@@ -111,7 +110,10 @@ def _call(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> list[T
         more = {key: value for key, value in inner.items() if inherits or key not in _OF_A_FAILURE}
         if not has_usage(span):  # its zeros are no counts
             span = span._replace(attributes=_without_usage(span))
-        span = span._replace(attributes={**more, **span.attributes})
+        merged = {**more, **span.attributes}
+        if provider := word(calls[0].span, names.PROVIDER, "gen_ai.system"):
+            merged[names.PROVIDER] = provider  # a framework may name its own maker
+        span = span._replace(attributes=merged)
     return [TraceStep(span, Op.CHAT), *others]
 
 

@@ -230,13 +230,13 @@ def _damaged_lines(connection: DuckDBPyConnection, run_id: str) -> int:
 
 def _ingest_issues(connection: DuckDBPyConnection, run_id: str) -> Counter[str]:
     rows = connection.execute(
-        f"SELECT attributes ->> '$.\"{names.FAULTS}\"' FROM _store.spans "
-        "WHERE run_id = ? AND operation IN ('run', 'trial') AND outcome IS NULL",
+        f"SELECT attributes ->> '$.\"{names.FAULTS}\"', count(*) FROM _store.spans "
+        "WHERE run_id = ? AND operation IN ('run', 'trial') AND outcome IS NULL GROUP BY ALL",
         [run_id],
     ).fetchall()
     issues: Counter[str] = Counter()
-    for (counts,) in rows:
-        issues.update(json.loads(counts or "{}"))
+    for counts, spans in rows:
+        issues.update({issue: spans * n for issue, n in json.loads(counts or "{}").items()})
     return issues
 
 

@@ -25,6 +25,7 @@ _QUICK_COMMAND_S = {"read": 10, "edit": 10, "search": 30, "vcs": 30}
 _COMMAND_S = 120  # Claude Code's timeout, unless the call or a setting gives another
 _LONG_COMMAND_S = 600  # and the longest that it allows
 _SUB_AGENT_S = 7200
+_UNSEEN_SUB_AGENT_S = 1800  # one whose log is missing, and which may have waited for approval
 _TIMEOUT_SLACK_S = 15
 
 _LONG_KINDS = ("test", "build", "install", "sleep")
@@ -119,7 +120,7 @@ def _longest_s(tool: LoggedTool, times: ToolTimes) -> float:
     if tool.timeout_s is not None:
         return tool.timeout_s + _TIMEOUT_SLACK_S
     if tool.kind == "agent":
-        return _SUB_AGENT_S
+        return _UNSEEN_SUB_AGENT_S if tool.sub_agent_id and tool.may_need_approval else _SUB_AGENT_S
     most_s = _COMMAND_S + _TIMEOUT_SLACK_S
     if not tool.may_need_approval or (
         tool.kind in _LONG_KINDS and times.calls(tool) < _ENOUGH_CALLS
