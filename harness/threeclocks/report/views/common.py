@@ -20,11 +20,12 @@ def with_rows(tables: Iterable[Table[Any] | None]) -> list[Table[Any]]:
     return [table for table in tables if table and table.items]
 
 
-def spent(cost_usd: float | None, unpriced_calls: int) -> str:
+def spent(cost_usd: float | None, unpriced_calls: int, *, at_list_prices: bool = False) -> str:
     """What a whole run cost, for the line below its title."""
     if cost_usd is None:
         return "cost unknown"
-    return f"{units.cost(cost_usd, unpriced_calls)} spent"
+    cost = units.cost(cost_usd, unpriced_calls)
+    return f"{cost} at list prices" if at_list_prices else f"{cost} spent"
 
 
 def csv_of_records(records: Sequence[Mapping[str, object]]) -> CsvRows:

@@ -31,7 +31,7 @@ from threeclocks.report.document import (
     Table,
     Warnings,
 )
-from threeclocks.report.views.common import csv_of_arms, next_command, with_rows
+from threeclocks.report.views.common import csv_of_arms, next_command, spent, with_rows
 
 _TERMINAL_ROWS = 5
 _LEAST_SHARE = 0.005  # of a kind of tool that gets a row of its own
@@ -73,11 +73,10 @@ def logs_view(report: LogsReport, db: Path) -> Document:
 def _heading(report: LogsReport) -> Heading:
     if not report.trials:
         return Heading(["agents' logs"])
-    cost = units.cost(report.total.cost_usd, report.total.unpriced_calls)
     facts = [
         f"{report.first_day} to {report.last_day}",
         ", ".join(group.name for group in report.by_agent),
-        "cost unknown" if report.total.cost_usd is None else f"{cost} at list prices",
+        spent(report.cost_usd, report.unpriced_calls, at_list_prices=True),
     ]
     return Heading(["agents' logs"], " · ".join(facts))
 

@@ -17,7 +17,7 @@ from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.report.views.run.rejudged import changed_verdicts_table, not_rejudged_table
 from threeclocks.report.views.run.scoreboard import scoreboard
 from threeclocks.report.views.run.tasks import task_names, tasks_table
-from threeclocks.spans.names import INGEST
+from threeclocks.spans.names import INGEST, LOGS
 from threeclocks.text import count
 
 # The tables that follow the tasks, in order. One with no rows is left out.
@@ -88,7 +88,7 @@ def _heading(report: Report) -> Heading:
     facts = [
         size,
         count(len({arm.arm for arm in report.arms}), "arm"),
-        spent(report.cost_usd, report.unpriced_calls),
+        spent(report.cost_usd, report.unpriced_calls, at_list_prices=report.kind == LOGS),
         f"{to_the_minute(report.started_at)} UTC",
     ]
     return Heading(title, " · ".join(facts), report.simulated)
