@@ -117,7 +117,7 @@ async def refused(talk, words=None):
 async def test_the_simulator_refuses_thinking_that_is_not_sent_back(api):
     async with served() as url, talking(url, api) as talk:
         reply = await talk.ask("Do it")
-        first = talk.conversation._history[-len(reply.history)]
+        first = talk.conversation.history.messages[-len(reply.history)]
         if api == "anthropic":
             del first["content"][0]
         else:
