@@ -10,7 +10,7 @@ from typing import Protocol
 from threeclocks.models.chat_span import end_chat, note_chat, start_chat
 from threeclocks.models.endpoint import Call, Endpoint
 from threeclocks.models.failures import Failure
-from threeclocks.models.history import History
+from threeclocks.models.history import MessageHistory
 from threeclocks.models.http.encoding import size
 from threeclocks.models.reply import Compaction, Reply, Tool, ToolResult
 from threeclocks.spans import names
@@ -78,7 +78,7 @@ class Conversation:
         self._sender = sender or endpoint
         self._hooks = hooks
         self._tools = tools
-        self.history = History(self._dialect)
+        self.history = MessageHistory(self._dialect)
         self.last_tokens = 0  # of the last request and its reply
         self._marker = ""
         if self.model.table.cache == "cold":

@@ -30,7 +30,7 @@ class _Results:
     cleared: int = 0  # the first so many of them
 
 
-class History:
+class MessageHistory:
     """The messages of one conversation, and the two ways in which they are shortened."""
 
     def __init__(self, dialect: Dialect) -> None:
@@ -40,7 +40,7 @@ class History:
         self._entries: list[_Told | _Said | _Results | Compaction] = []
         self._uncleared: deque[_Results] = deque()
         self._uncleared_count = 0
-        self._inherited: History | None = None
+        self._inherited: MessageHistory | None = None
 
     def add_message(self, text: str, png: bytes | None = None) -> None:
         self._entries.append(_Told(text))
@@ -58,7 +58,7 @@ class History:
         self._uncleared_count += len(results)
         self._append(self._dialect.result_turn(results))
 
-    def inherit(self, earlier: "History") -> None:
+    def inherit(self, earlier: "MessageHistory") -> None:
         """Notes that a message quotes the transcript of `earlier`, which a compaction drops."""
         self._inherited = earlier
 
