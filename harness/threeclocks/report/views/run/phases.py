@@ -6,7 +6,7 @@ from threeclocks.analysis.run.summary import Report
 from threeclocks.report.document import Bar, BarPart, Column, PhaseChart, Table
 from threeclocks.report.phases import PHASE_STYLES
 from threeclocks.report.views.run.arms import ArmColumn, label_of, table_of_arms
-from threeclocks.spans.names import Phase
+from threeclocks.spans.names import LOGS, Phase
 
 
 def phase_chart(report: Report) -> PhaseChart:
@@ -54,6 +54,8 @@ def _phases_table(report: Report) -> Table[ArmSummary]:
     if any(arm.mean_person_s for arm in report.arms):
         columns.append(Column("person", lambda arm: units.number(arm.mean_person_s)))
         note += "; person: waiting for them, outside the total"
+    if report.kind == LOGS:
+        note += "; wait and generation are estimates"
     return table_of_arms(report, "Where the time went", note, columns)
 
 

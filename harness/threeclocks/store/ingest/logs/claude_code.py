@@ -129,9 +129,8 @@ class _ClaudeReader:
             if row.get("isApiErrorMessage"):
                 self._since_last_input(row, at_ns, Activity.RETRY)
             return
-        # Some gateways give every reply the same id, but never with the same input.
         usage = message.get("usage") or {}
-        key = f"{message['id']} {row.get('requestId') or usage.get('input_tokens')}"
+        key = f"{message['id']} {row.get('requestId') or row.get('requestRef')}"
         if (call := self._calls.get(key)) is None:
             call = self._calls[key] = LoggedCall(key, at_ns, at_ns, name(message.get("model")))
             call.is_lower_bound = True
