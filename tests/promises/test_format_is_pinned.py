@@ -19,8 +19,8 @@ PINNED = {
         "ledger": "1be263a6fb2dcff5",
     },
     3: {
-        "migrations": "ee68e52e8ccd9c1c",
-        "views": "fbfd2b32b163f1cf",
+        "migrations": "8989377e15a264b7",
+        "views": "8454f9abdf3410e2",
         "ledger": "1be263a6fb2dcff5",
     },
 }

@@ -21,6 +21,8 @@ WITH starts AS (
     FROM starts
     UNION ALL
     SELECT run_id, trial_id, 'drift check' FROM _store.spans WHERE drift_check
+    UNION ALL
+    SELECT run_id, judged_later, 'judged later' FROM _store.spans WHERE judged_later IS NOT NULL
 )
 SELECT run_id, trial_id, max(why) AS why FROM reasons WHERE trial_id IS NOT NULL GROUP BY ALL;
 

@@ -4,13 +4,13 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from threeclocks.accept.capture import CapturedWork, capture_work
 from threeclocks.accept.commands.fresh_sandbox import FreshSandbox
 from threeclocks.accept.commands.held_back import HeldBack, ignored_changes
 from threeclocks.accept.document.criteria import DocumentCriteria
-from threeclocks.accept.finding import Finding, SnapshotCriterion
+from threeclocks.accept.finding import Finding, SnapshotCriterion, criterion_span, record
 from threeclocks.accept.reward import Reward
 from threeclocks.accept.scope import ScopeCriterion
 from threeclocks.accept.verdict import Verdict, verdict_from
@@ -45,7 +45,7 @@ class Judge(ABC):
         work = await self._capture(sandbox, verify, {})
         verify.set({names.DIFF: work.diff})
         await self._keep(work, verify)
-        return await self._check(work.snapshot, sandbox, verify, cleanup)
+        return await self._check(work, sandbox, verify, cleanup)
 
     async def capture(self, sandbox: Sandbox, review: ActiveSpan | None = None) -> CapturedWork:
         """The work so far. Under an open `review` span, the time that this takes is recorded."""
@@ -54,7 +54,7 @@ class Judge(ABC):
 
     @abstractmethod
     async def would_accept(self, work: CapturedWork) -> bool | None:
-        """Judges earlier work, and leaves no span. None where only a live sandbox can be judged."""
+        """Judges earlier work, and leaves no span. None if that takes a live sandbox or a model."""
 
     @abstractmethod
     async def restore(self, diff: str, packed: str | None) -> CapturedWork:
@@ -77,7 +77,7 @@ class Judge(ABC):
 
     @abstractmethod
     async def _check(
-        self, snapshot: Snapshot, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
+        self, work: CapturedWork, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
     ) -> Verdict: ...
 
 
@@ -97,6 +97,7 @@ class _CriteriaJudge(Judge):
     scope: ScopeCriterion
     criteria: Sequence[SnapshotCriterion]
     commands: FreshSandbox | None
+    has_rubric: bool  # which the caller has a `ModelJudge` check: see `Verdict.for_rubric`
 
     @classmethod
     async def of(cls, task: Task, image: Image) -> Judge:
@@ -108,11 +109,13 @@ class _CriteriaJudge(Judge):
         commands = None
         if accept.behaviour or accept.regression:
             commands = await FreshSandbox.prepare(task, image, baseline)
-        return cls(baseline, ScopeCriterion(accept.may_change, baseline), criteria, commands)
+        scope = ScopeCriterion(accept.may_change, baseline)
+        return cls(baseline, scope, criteria, commands, has_rubric=bool(accept.rubric))
 
-    async def would_accept(self, work: CapturedWork) -> bool:
+    async def would_accept(self, work: CapturedWork) -> bool | None:
         async with AsyncExitStack() as cleanup:
-            return (await self.rejudge(work, _unrecorded_span(), cleanup)).accepted
+            verdict = await self.rejudge(work, _unrecorded_span(), cleanup)
+        return verdict.accepted if verdict.for_rubric is None else None
 
     async def restore(self, diff: str, packed: str | None) -> CapturedWork:
         snapshot = await asyncio.to_thread(kept.restore, self.baseline.repository, diff, packed)
@@ -121,7 +124,7 @@ class _CriteriaJudge(Judge):
     async def rejudge(
         self, work: CapturedWork, verify: ActiveSpan, cleanup: AsyncExitStack
     ) -> Verdict:
-        return await self._check(work.snapshot, None, verify, cleanup)
+        return await self._check(work, None, verify, cleanup)
 
     async def _keep(self, work: CapturedWork, verify: ActiveSpan) -> None:
         if verify.tracer.keeps_content:
@@ -136,6 +139,26 @@ class _CriteriaJudge(Judge):
         return await capture_work(sandbox, self.baseline, parent, attributes)
 
     async def _check(
+        self,
+        work: CapturedWork,
+        sandbox: Sandbox | None,
+        verify: ActiveSpan,
+        cleanup: AsyncExitStack,
+    ) -> Verdict:
+        verdict = await self._check_snapshot(work.snapshot, sandbox, verify, cleanup)
+        if not (verdict.accepted and self.has_rubric):
+            return verdict
+        if not work.diff.strip():
+            unchanged = Finding(names.RUBRIC, False, names.NOTHING_CHANGED, names.NOTHING_CHANGED)
+            with criterion_span(verify, names.RUBRIC) as span:
+                return verdict_from([*verdict.findings, record(span, unchanged)])
+        shown = work.diff
+        for criterion in self.criteria:
+            if isinstance(criterion, DocumentCriteria):
+                shown = await asyncio.to_thread(criterion.for_the_judge, work.snapshot)
+        return replace(verdict, for_rubric=verify.tracer.scrub(shown))
+
+    async def _check_snapshot(
         self,
         snapshot: Snapshot,
         sandbox: Sandbox | None,
@@ -203,7 +226,7 @@ class _RewardJudge(Judge):
             return _without_diff("the working folder cannot be read")
 
     async def _check(
-        self, snapshot: Snapshot, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
+        self, work: CapturedWork, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
     ) -> Verdict:
         return verdict_from([await self.reward.check(sandbox, verify)])
 

@@ -16,6 +16,8 @@ class Verdict:
     reason: str  # one line, with paths but nothing from inside any file
     feedback: str  # the next attempt's message
     held_back: str = ""  # the part of `reason` about changes that did not reach the commands
+    findings: Sequence[Finding] = ()  # of an accepted attempt
+    for_rubric: str | None = None  # the work, if it is accepted only once a judge has passed this
 
 
 def verdict_from(findings: Sequence[Finding], held_back: HeldBack | None = None) -> Verdict:
@@ -23,7 +25,7 @@ def verdict_from(findings: Sequence[Finding], held_back: HeldBack | None = None)
     passed = ", ".join(finding.name for finding in findings if finding.passed)
     failures = [finding for finding in findings if not finding.passed]
     if not failures:
-        return Verdict(accepted=True, reason=f"{passed} passed", feedback="")
+        return Verdict(accepted=True, reason=f"{passed} passed", feedback="", findings=findings)
 
     lines = ["Your work was checked and not accepted.", ""]
     lines += [f"- {failure.name}: {failure.hint}" for failure in failures]

@@ -67,8 +67,8 @@ def caveat(data: RunData, arms: Collection[str]) -> list[str]:
         return []
     whose = listed(sorted({trial.arm for trial in lacking}))
     return [
-        f"The accepted rate of {whose} may be too low: {count(len(lacking), 'trial')} that the "
-        "mended criteria reject would have had another attempt."
+        f"The accepted rate of {whose} may be too low: {count(len(lacking), 'trial')} rejected "
+        "afterwards would have had another attempt."
     ]
 
 
@@ -78,7 +78,7 @@ def warnings(data: RunData) -> Iterator[str]:
     if lacking := Counter(trial.arm for trial in trials if trial.lacks_attempt):
         whose = listed([f"{arm} {number:,}" for arm, number in lacking.most_common()])
         yield (
-            f"{count(lacking.total(), 'trial')} that the mended criteria reject would have had "
+            f"{count(lacking.total(), 'trial')} rejected afterwards would have had "
             f"another attempt ({whose}). That lowers the accepted rate, and leaves out the time "
             "and cost of trying again."
         )

@@ -86,6 +86,8 @@ def run_start(
         agenda = agenda.without_decided(stopping)
     if stored and options.extend:
         agenda = _checked_extension(agenda, experiment, stored)
+    if stored:
+        agenda = agenda.without_kept(stored.kept)
     plan = agenda.as_plan(executor.plan, run_id if stored else None)
     if options.until_decided and len(design.looks) == 1:
         plan = replace(plan, warnings=(*plan.warnings, _about_one_look(experiment)))

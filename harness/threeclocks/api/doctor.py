@@ -68,6 +68,8 @@ def check_setup(
                 results += await _check_model(
                     f"arm {arm.name}", model, own_agent=not arm.external_agent
                 )
+        if loaded.judge:
+            results += await _check_model("judge", loaded.judge, own_agent=False)
         return results
 
     return blocking.run(run_checks())

@@ -187,7 +187,7 @@ async def _open_assistants(
         return
     # These load the providers' SDKs, which is slow and which most mining does not need.
     from threeclocks.authoring.assist.assistants import Assistants
-    from threeclocks.authoring.assist.spending import DEFAULT_BUDGET_USD, Spending
+    from threeclocks.authoring.spending import DEFAULT_BUDGET_USD, Spending
     from threeclocks.models.keys import Secrets
     from threeclocks.models.prices import is_priced
     from threeclocks.runner.endpoints import open_endpoints

@@ -4,6 +4,7 @@ import platform
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from threeclocks.api.report import get_report
 from threeclocks.api.stored_tasks import tasks_of_run
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
+from threeclocks.runner.judging.opening import open_judge
 from threeclocks.runner.rejudge.recorded import RecordedTrial
 from threeclocks.runner.rejudge.run import RejudgeRun, SourceRun, SourceTrial
 from threeclocks.runner.run_writer import new_run_id
@@ -25,7 +27,10 @@ from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.spans import names
 from threeclocks.spans.names import Outcome
+from threeclocks.spec.experiment import Source, load, with_judge
+from threeclocks.spec.files import read_text
 from threeclocks.store import database
+from threeclocks.store.ingest.people_csv import read_verdicts
 from threeclocks.store.queries import lookup, records, trees
 from threeclocks.store.queries.records import RunRecord, TrialRecord
 from threeclocks.store.queries.rejudged import copied_trials
@@ -40,6 +45,8 @@ def rejudge(
     *,
     changed: bool = False,
     tasks: Sequence[str] | str | None = None,
+    experiment: Source | None = None,
+    verdicts: Path | str | None = None,
     db: Path | str = DEFAULT_DB,
     allow_network: bool = False,
     allow_env: str | Sequence[str] = (),
@@ -52,6 +59,9 @@ def rejudge(
     It calls no agent's model, and leaves the old run as it is. `changed` judges only the tasks
     that have changed. `tasks` says where the run's tasks are, if they have moved or it was started
     from a dict. The report's `rejudged` says what came out differently.
+
+    Rubrics go to the `[judge]` of `experiment`, by default the run's own file. `verdicts` is a CSV
+    file of people's verdicts, to be set beside those of the criteria. It implies `changed`.
     """
     db = Path(db)
     permissions = Permissions.of(allow_network, allow_env, build_secrets)
@@ -62,9 +72,20 @@ def rejudge(
         trials = _worth_judging(records.trials(opened.connection, record.run_id))
     if not trials:
         raise BadInput(f"Run {record.run_id} has no finished trial to judge. Name another run.")
-    current = tasks_of_run(record, {trial.task for trial in trials}, tasks)
+    by_people = {}
+    if verdicts is not None:
+        judged = [trial for trial in trials if trial.counts]
+        by_people = read_verdicts(str(verdicts), read_text(Path(verdicts).expanduser()), judged)
+        changed = True
+    given = load(experiment) if experiment is not None else None
+    current = tasks_of_run(record, {trial.task for trial in trials}, tasks, given)
     if current.missing and (current.load_error or not current.tasks):
         raise current.not_found()
+    in_use = current.experiment
+    origin = in_use.origin if in_use else "--experiment"
+    judged_tasks = with_judge(current.tasks, in_use.named_judge if in_use else None, origin)
+    if in_use:
+        in_use = replace(in_use, tasks=judged_tasks)
     source = SourceRun(
         run_id=record.run_id,
         name=record.name or "experiment",
@@ -81,19 +102,25 @@ def rejudge(
         async with open_backend(
             "local" if is_local else "docker", run_id, permissions, notify=display.notify
         ) as backend:
-            new_run = RejudgeRun(run_id, source, backend, display.notify, only_changed=changed)
-            await new_run.prepare(current.tasks)
+            new_run = RejudgeRun(
+                run_id, source, backend, display.notify, only_changed=changed, by_people=by_people
+            )
+            await new_run.prepare(judged_tasks)
             display.notify(
                 f"Judging the stored work of run {record.run_id} again: "
                 f"{count(len(trials), 'trial')}. No agent's model is called."
             )
-            for batch in _batches(db, record.run_id, trials):
-                await new_run.judge(batch)
+            async with open_judge(in_use, new_run.secrets) as endpoint:
+                if endpoint and in_use:
+                    display.notify(f"The judge, {endpoint.model.name}, is paid for each rubric.")
+                    new_run.use_judge(endpoint, in_use.limits)
+                for batch in _batches(db, record.run_id, trials):
+                    await new_run.judge(batch)
             return new_run
 
     with journal, closing(display):
         new_run = blocking.run(judge())
-        if not new_run.has_judged:
+        if not new_run.has_judged and not by_people:
             raise _nothing_judged(record.run_id, new_run.obstacles, only_changed=changed)
         with journal.open() as log:
             new_run.write(log, chain.from_iterable(_batches(db, record.run_id, trials)), command)

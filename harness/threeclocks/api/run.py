@@ -15,12 +15,14 @@ from threeclocks.api import blocking
 from threeclocks.api.agenda import RunOptions, RunStart, run_start
 from threeclocks.api.dry_run import with_forecast
 from threeclocks.api.journaling import RunJournal, announce_stop
+from threeclocks.api.kept_work import recorded_trials
 from threeclocks.api.otlp_stream import Forwarding
 from threeclocks.api.progress import Progress
 from threeclocks.api.report import get_report
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB, db_words
 from threeclocks.results.plans import Plan
+from threeclocks.runner.judging.kept_work import judge_kept_work
 from threeclocks.runner.preflight import preflight
 from threeclocks.runner.run import Executor, Run
 from threeclocks.runner.run_writer import new_run_id
@@ -120,6 +122,14 @@ def run_experiment(
                     # Read again, now that the journal's lock keeps other processes off this run.
                     latest = stored_progress(db, run_id)
                     start = run_start(run_id, executor, options, latest, db, command)
+                if start.agenda.kept:
+                    kept, so_far = (
+                        recorded_trials(db, run_id, start.agenda.kept),
+                        start.agenda.resumed,
+                    )
+                    await judge_kept_work(run_id, loaded, kept, so_far, log, display.notify)
+                    latest = stored_progress(db, run_id)
+                    start = run_start(run_id, executor, options, latest, db, command)
                 await _execute(run, start, log, display, content=content)
             return _stop_to_show(run.state, executor.scrub, resume_hint)
 
@@ -185,6 +195,7 @@ async def _execute(
         kind=start.kind,
         superseded=[verdict.trial_id for verdict in start.agenda.superseded],
         stopping=start.stopping,
+        unjudged=len(start.agenda.kept),
     )
 
 

@@ -31,11 +31,17 @@ class TasksOfRun:
 
 
 def tasks_of_run(
-    run: RunRecord, task_names: Collection[str], patterns: Sequence[str] | str | None
+    run: RunRecord,
+    task_names: Collection[str],
+    patterns: Sequence[str] | str | None,
+    experiment: Experiment | None = None,
 ) -> TasksOfRun:
-    """Looks in the `patterns` of --tasks or else in the run's file, and then among the bundled."""
-    experiment, load_error = None, None
-    if run.conditions.source:
+    """Looks in the `patterns` of --tasks or else in the run's file, and then among the bundled.
+
+    An `experiment` takes the place of the run's file.
+    """
+    load_error = None
+    if experiment is None and run.conditions.source:
         try:
             experiment = reload(run.conditions.source, None, {})
         except BadInput as error:

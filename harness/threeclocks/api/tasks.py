@@ -5,27 +5,34 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from threeclocks import places
+from threeclocks.analysis import units
 from threeclocks.api import blocking
 from threeclocks.authoring.check import check_task
 from threeclocks.authoring.draft import tidy_parents
+from threeclocks.authoring.judge_check import JudgeTest
 from threeclocks.authoring.listing import describe
 from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
+from threeclocks.authoring.spending import DEFAULT_BUDGET_USD, Spending
 from threeclocks.authoring.starter import write_starter
 from threeclocks.authoring.swebench.rows import read_rows
 from threeclocks.authoring.swebench.task_files import import_rows
 from threeclocks.errors import BadInput, nearest
+from threeclocks.models.keys import Secrets
 from threeclocks.results.tasks import ImportedTask, ListedTask, TaskCheck
+from threeclocks.runner.judging.opening import open_judge
 from threeclocks.runner.run_writer import new_run_id
 from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.sandbox.protocol import Backend
 from threeclocks.spec.catalog import RefusedTask, survey_tasks
+from threeclocks.spec.experiment import Source, load, with_judge
 from threeclocks.spec.task import Task
-from threeclocks.text import printable
+from threeclocks.text import count, printable
 
 Patterns = str | Path | Sequence[str | Path]
 
@@ -48,6 +55,7 @@ def new_task(folder: str | Path, *, kind: str = "code") -> Path:
 def check_tasks(
     patterns: Patterns,
     *,
+    experiment: Source | None = None,
     repeats: int = 2,
     concurrency: int | None = None,
     sandbox: str = "docker",
@@ -60,15 +68,38 @@ def check_tasks(
 
     `concurrency` defaults to the sandboxes' CPUs. A task that is refused fails, and the others
     are still checked. Raises BadInput if all are refused.
+
+    The `[judge]` of `experiment` must accept each rubric's solution, and reject the work of each
+    script in bad/. With no `patterns`, the tasks are that experiment's.
     """
     at_least_one(repeats=repeats, concurrency=concurrency)
     kind = sandbox_kind(sandbox)
-    tasks = _find(patterns, "tasks check")
+    loaded = load(experiment) if experiment is not None else None
+    tasks = loaded.tasks if loaded and not patterns else _find(patterns, "tasks check")
+    if loaded:  # the file's own tasks may have no rubric, and these may
+        loaded = replace(
+            loaded,
+            tasks=with_judge(
+                [task for task in tasks if isinstance(task, Task)],
+                loaded.named_judge,
+                loaded.origin,
+            ),
+        )
     notify = notifier(progress)
 
     async def check_all() -> tuple[TaskCheck, ...]:
         permissions = Permissions.of(allow_network, allow_env, build_secrets)
-        async with open_backend(kind, new_run_id(), permissions, notify=notify) as backend:
+        secrets = Secrets()
+        async with (
+            open_judge(loaded, secrets) as endpoint,
+            open_backend(kind, new_run_id(), permissions, notify=notify) as backend,
+        ):
+            judge_test = None
+            if endpoint and loaded:
+                spending = Spending(loaded.limits.budget_usd or DEFAULT_BUDGET_USD)
+                judge_test = JudgeTest(endpoint, spending, secrets.scrub)
+                budget = units.usd(spending.budget_usd)
+                notify(f"The judge, {endpoint.model.name}, may spend up to {budget}.")
             runnable = [await _refuse_if_unrunnable(task, backend) for task in tasks]
             _require_one_runnable(runnable)
             semaphore, done = asyncio.Semaphore(concurrency or int(backend.facts["cpus"])), 0
@@ -87,13 +118,16 @@ def check_tasks(
                     )
                 else:
                     async with semaphore:
-                        result = await check_task(backend, task, repeats)
+                        result = await check_task(backend, task, repeats, judge_test=judge_test)
                 done += 1
                 notify(f"{done}/{len(tasks)} {task.name}: {'ok' if result.passed else 'FAILED'}")
                 return result
 
             async with asyncio.TaskGroup() as group:
                 checks = [group.create_task(check(task)) for task in runnable]
+        if judge_test:
+            cost = units.cost(judge_test.spending.cost_usd, 0, unknown="an unknown sum")
+            notify(f"The judge's {count(judge_test.spending.calls, 'call')} cost {cost}.")
         return tuple(check.result() for check in checks)
 
     return blocking.run(check_all())

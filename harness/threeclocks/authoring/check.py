@@ -10,6 +10,7 @@ from threeclocks.accept.commands.hidden_tests import read_hidden_tests
 from threeclocks.accept.judge import Judge
 from threeclocks.accept.preflight import check_criteria
 from threeclocks.authoring.audit.flags import audit_task, is_audited, unstated_names_flag
+from threeclocks.authoring.judge_check import JudgeIsWrong, JudgeTest, bad_scripts
 from threeclocks.authoring.leaks import leaks, read_texts
 from threeclocks.errors import BadInput
 from threeclocks.results.tasks import TaskCheck
@@ -27,6 +28,7 @@ from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns, seconds
 from threeclocks.spans.span import Span
 from threeclocks.spans.tracer import Tracer
+from threeclocks.spec.files import read_text
 from threeclocks.spec.task import Task
 
 SOLUTION_SECONDS = 1800
@@ -55,6 +57,7 @@ class JudgedWork:
     output: str  # of the first command that failed
     diff: str
     held_back: str
+    for_rubric: str | None  # the work, if a judge has yet to pass it
 
     @property
     def why(self) -> str:
@@ -62,7 +65,13 @@ class JudgedWork:
         return "; ".join(filter(None, (*details, self.held_back)))
 
 
-async def check_task(backend: Backend, task: Task, repeats: int, strict: bool = False) -> TaskCheck:
+async def check_task(
+    backend: Backend,
+    task: Task,
+    repeats: int,
+    strict: bool = False,
+    judge_test: JudgeTest | None = None,
+) -> TaskCheck:
     """Checks one task. One that cannot be built or judged fails, and raises nothing.
 
     `strict` is for mining, which audits a task itself. It also fails a task whose untouched
@@ -87,13 +96,22 @@ async def check_task(backend: Backend, task: Task, repeats: int, strict: bool = 
                 if strict and warnings:
                     raise CheckFailed(warnings[0])
                 await solve(backend, task, sandbox)
-                diff = await _check_solved(judge, sandbox, repeats)
+                solved = await _check_solved(judge, sandbox, repeats)
+            diff = solved.diff
+            if judge_test and solved.for_rubric is not None:
+                what = "the reference solution"
+                await judge_test.require(
+                    task, solved.for_rubric, what, passes=True, repeats=repeats
+                )
+            warnings += await _check_bad_work(task, image, judge, judge_test, repeats)
         leak_warnings = leaks(task, texts, read_hidden_tests(task.folder), diff)
         warnings += await asyncio.to_thread(list, leak_warnings)
         if not strict:
             warnings += await asyncio.to_thread(_audit_warnings, task)
     except CheckFailed as error:
         reason, output = str(error), error.whole_output
+    except JudgeIsWrong as error:
+        reason, output = str(error), error.output
     except (BadInput, SandboxBroke, SandboxDied, FileError) as error:
         reason, _, output = str(error).partition("\n")
     end_ns = now_ns()
@@ -107,6 +125,7 @@ async def check_task(backend: Backend, task: Task, repeats: int, strict: bool = 
         warnings=tuple(warnings),
         prepare_s=seconds((ready_ns or end_ns) - start_ns),
         check_s=seconds(end_ns - ready_ns) if ready_ns else None,
+        judge_verdicts=judge_test.verdicts.get(task.name, 0) if judge_test else 0,
     )
 
 
@@ -177,6 +196,34 @@ async def _check_untouched(
     return warnings
 
 
+async def _check_bad_work(
+    task: Task, image: Image, judge: Judge, judge_test: JudgeTest | None, repeats: int
+) -> list[str]:
+    """Checks that the work of each script in bad/ is rejected. Returns any warnings."""
+    reached_the_judge = False
+    for script in bad_scripts(task):
+        what = f"bad/{script.name}"
+        async with image.start() as sandbox:
+            text = shlex.quote(await asyncio.to_thread(read_text, script))
+            result = await sandbox.run(f"$(command -v bash || echo sh) -c {text}", SOLUTION_SECONDS)
+            if result.exit_code != 0:
+                raise CheckFailed(f"{what} failed, so it shows nothing", result.output)
+            judged = await judge_workspace(judge, sandbox)
+        if judged.accepted and judged.for_rubric is None:
+            raise CheckFailed(f"the work of {what} is accepted")
+        if judge_test and judged.for_rubric is not None:
+            reached_the_judge = True
+            await judge_test.require(task, judged.for_rubric, what, passes=False, repeats=repeats)
+    if not task.accept.rubric or reached_the_judge:
+        return []
+    if judge_test is None:
+        return ["its rubric was not tested. Give --experiment FILE, a file that has a [judge]"]
+    return [
+        "nothing shows that its judge can reject work. Add a script to bad/ whose work passes "
+        "every criterion but the rubric"
+    ]
+
+
 async def solve(backend: Backend, task: Task, sandbox: Sandbox) -> None:
     """Runs the task's reference solution in the sandbox. Raises CheckFailed if it fails."""
     make_folder = 'mktemp -d "${TMPDIR:-/tmp}/solution.XXXXXX"'
@@ -206,8 +253,8 @@ async def solve(backend: Backend, task: Task, sandbox: Sandbox) -> None:
         raise CheckFailed(why, result.output)
 
 
-async def _check_solved(judge: Judge, sandbox: Sandbox, repeats: int) -> str:
-    """Checks that the solved workspace is accepted every time. Returns the solution's diff."""
+async def _check_solved(judge: Judge, sandbox: Sandbox, repeats: int) -> JudgedWork:
+    """Checks that the solved workspace is accepted every time. Returns the first verdict."""
     first = await judge_workspace(judge, sandbox)
     if not first.accepted:
         raise CheckFailed(f"the reference solution is rejected ({first.why})", first.output)
@@ -218,7 +265,7 @@ async def _check_solved(judge: Judge, sandbox: Sandbox, repeats: int) -> str:
                 f"rejected on repeat {number} ({again.why})",
                 again.output,
             )
-    return first.diff
+    return first
 
 
 async def judge_workspace(judge: Judge, sandbox: Sandbox) -> JudgedWork:
@@ -241,4 +288,5 @@ async def judge_workspace(judge: Judge, sandbox: Sandbox) -> JudgedWork:
         ),
         str(spans[-1].attributes.get(names.DIFF, "")),
         verdict.held_back,
+        verdict.for_rubric,
     )

@@ -1,5 +1,6 @@
 import shlex
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +27,20 @@ def rejudge(
         bool, typer.Option("--changed", help="Judge only the tasks that have changed.")
     ] = False,
     tasks: MovedTasks = None,
+    experiment: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Take the tasks and the judge from this file. Default: the run's."
+        ),
+    ] = None,
+    verdicts: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A CSV file of people's verdicts, with the columns trial and accepted, to be set "
+            "beside those of the criteria. It implies --changed.",
+        ),
+    ] = None,
     allow_network: AllowNetwork = False,
     allow_env: AllowEnv = None,
     build_secret: BuildSecret = None,
@@ -44,6 +59,8 @@ def rejudge(
         run,
         changed=changed,
         tasks=tasks,
+        experiment=experiment,
+        verdicts=verdicts,
         db=db,
         allow_network=allow_network,
         allow_env=allow_env or (),

@@ -70,7 +70,13 @@ def new(
 
 @tasks.command(epilog=in_python("check_tasks"))
 def check(
-    patterns: Annotated[list[str], typer.Argument(metavar="PATTERN...", help=_PATTERNS_HELP)],
+    patterns: Annotated[
+        list[str] | None, typer.Argument(metavar="PATTERN...", help=_PATTERNS_HELP)
+    ] = None,
+    experiment: Annotated[
+        Path | None,
+        _option("FILE", "Test this file's judge on each rubric. With no PATTERN, check its tasks."),
+    ] = None,
     repeats: Annotated[int, _option("N", "How many times each verdict must come out right.")] = 2,
     concurrency: Concurrency = None,
     sandbox: Sandbox = "docker",
@@ -83,13 +89,15 @@ def check(
     """Prove that tasks can be trusted.
 
     A task passes if it is rejected as it starts and accepted with its solution, every time. The
-    command exits 1 if any task fails.
+    work of each script in its folder bad/ must be rejected too. The command exits
+    1 if any task fails.
     """
     from threeclocks.api.tasks import check_tasks
     from threeclocks.report.views.tasks import task_checks_view
 
     checks = check_tasks(
-        patterns,
+        patterns or (),
+        experiment=experiment,
         repeats=repeats,
         concurrency=concurrency,
         sandbox=sandbox,

@@ -17,3 +17,15 @@ class StoredVerdict:
     checks_drift: bool
     task_fingerprint: str | None
     recipe: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class KeptWork:
+    """A stored trial that passed every criterion but its rubric, on which the judge failed."""
+
+    trial_id: str
+    task: str
+    repeat: int
+    concurrency: int
+    arm: str
+    task_fingerprint: str | None

@@ -30,6 +30,7 @@ class TaskCheck:
     warnings: tuple[str, ...]
     prepare_s: float  # finding or making its image
     check_s: float | None
+    judge_verdicts: int = 0  # that the judge of --experiment gave
 
 
 @dataclass(frozen=True)

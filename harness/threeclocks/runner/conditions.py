@@ -37,7 +37,12 @@ def describe(
     }
     if experiment.decide:
         described["decide"] = dict(experiment.decide)
-    return described
+    return described | describe_judge(experiment.judge)
+
+
+def describe_judge(judge: Model | None) -> Json:
+    """The key `judge`, if there is one."""
+    return {"judge": _describe_model(judge)} if judge else {}
 
 
 def describe_host(engine: Mapping[str, str | int]) -> Json:

@@ -6,6 +6,7 @@ goes into one here may be added to, reordered or renamed.
 
 from collections.abc import Mapping, Sequence
 
+from threeclocks.accept.rubric.prompt import PROMPT_VERSION
 from threeclocks.agent.loop import SYSTEM
 from threeclocks.agent.tools import TOOLS
 from threeclocks.sandbox.folder import fingerprint, read_folder
@@ -57,11 +58,13 @@ def task_fingerprints(task: Task, image: Image) -> dict[str, str]:
 
 
 def task_fingerprint(task: Task) -> str:
-    """The fingerprint of a task's instruction, its keys and its hidden tests."""
+    """The fingerprint of a task's instruction, its keys, its hidden tests and its judge."""
     # Without defaults, so that a key which a later release adds changes no fingerprint.
     tables = [table.model_dump(exclude_defaults=True) for table in (task.workspace, task.accept)]
     if harbor_keys := task.harbor.model_dump(exclude_defaults=True, exclude={"solution"}):
         tables.append(harbor_keys)
+    if task.judge:
+        tables.append(_judging(task.judge))
     return fingerprint(task.instruction, *tables, files=read_folder(task.folder / "tests"))
 
 
@@ -122,6 +125,16 @@ def describe_tricks(tricks: ArmTricks) -> Json:
         )
         described.setdefault("mcp", {})[server.name] = {"fingerprint": made_by}
     return described
+
+
+def _judging(judge: Model) -> Json:
+    """What decides a judge's verdicts. Its address, price and rate limit may be corrected."""
+    settings = {
+        key: value
+        for key, value in judge.settings.items()
+        if key not in ("cache", "cache_ttl", "requests_per_minute", "region")
+    }
+    return {"judge": [judge.name, settings, judge.table.instructions, PROMPT_VERSION]}
 
 
 def _as_files(given: Sequence[GivenFile]) -> list[File]:

@@ -70,6 +70,8 @@ def _budget_in_words(experiment: Experiment) -> str | None:
     rule = f"No call starts once {dollars(experiment.limits.budget_usd)} is spent."
     in_flight, arms = max(experiment.concurrency), experiment.arms
     models = [model for arm in arms for model in arm.models]
+    if experiment.judge:
+        models.append(experiment.judge)
     if any(model.per_hour_usd is not None for model in models):
         return (
             f"{rule} Hardware by the hour counts as each trial ends, so the "

@@ -7,6 +7,7 @@ from threeclocks.models.prices import is_priced
 from threeclocks.runner.schedule import interleaves_arms
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.spec.experiment import Arm, Experiment
+from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 from threeclocks.text import count, listed
 
@@ -17,6 +18,8 @@ def experiment_warnings(experiment: Experiment, permissions: Permissions) -> lis
     """The warnings that need neither a sandbox nor a server."""
     warnings = [warning for arm in experiment.arms for warning in _arm_warnings(arm)]
     warnings += _copied_price_warnings(experiment.arms)
+    if experiment.judge:
+        warnings += _judge_warnings(experiment.judge, experiment.arms)
     if mined := [task.name for task in experiment.tasks if task.unreviewed]:
         warnings.append(
             f"Nobody has reviewed {count(len(mined), 'mined task')} ({listed(mined, 3)}), and "
@@ -49,6 +52,17 @@ def _arm_warnings(arm: Arm) -> list[str]:
         if not is_priced(model):
             warnings.append(f"{model.name} has no known price, so no cost is shown. {PRICE_HINT}")
     return [f"{arm.name}: {warning}" for warning in warnings]
+
+
+def _judge_warnings(judge: Model, arms: Sequence[Arm]) -> list[str]:
+    warnings = model_warnings(judge, own_agent=False)
+    if not is_priced(judge):
+        warnings.append(f"{judge.name} has no known price, so no cost is shown. {PRICE_HINT}")
+    if own := [arm.name for arm in arms if judge.id in (model.id for model in arm.models)]:
+        warnings.append(
+            f"{judge.name} is also the model of {listed(own)}, and may favour its own work."
+        )
+    return [f"judge: {warning}" for warning in warnings]
 
 
 def _copied_price_warnings(arms: Sequence[Arm]) -> list[str]:

@@ -31,6 +31,7 @@ class RunResources:
     backend: Backend
     endpoints: dict[str, list[Endpoint]]  # for each arm, in the order of `Arm.models`
     secrets: Secrets
+    judge: Endpoint | None
 
 
 @asynccontextmanager
@@ -39,11 +40,13 @@ async def preflight(
 ) -> AsyncIterator[RunResources]:
     """Raises BadInput for anything that would stop the run, the quickest checks first."""
     models = [model for arm in experiment.arms for model in arm.models]
+    if experiment.judge:
+        models.append(experiment.judge)
     secrets = Secrets()
     for model in models:
         Credentials(model, secrets)  # raises if the key is missing
     if experiment.limits.budget_usd is not None:
-        _require_prices(models)
+        require_prices(models)
     warnings = experiment_warnings(experiment, permissions)
     for task in experiment.tasks:
         await asyncio.to_thread(check_criteria, task)
@@ -63,10 +66,10 @@ async def preflight(
             in_order = iter(endpoints)
             by_arm = {arm.name: [next(in_order) for _ in arm.models] for arm in experiment.arms}
             plan = make_plan(experiment, tasks, warnings)
-            yield RunResources(experiment, plan, backend, by_arm, secrets)
+            yield RunResources(experiment, plan, backend, by_arm, secrets, next(in_order, None))
 
 
-def _require_prices(models: list[Model]) -> None:
+def require_prices(models: list[Model]) -> None:
     for model in models:
         if not is_priced(model):
             raise BadInput(

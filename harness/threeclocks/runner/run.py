@@ -118,15 +118,17 @@ class Run:
         kind: str | None = None,
         superseded: Sequence[str] = (),
         stopping: Stopping | None = None,
+        unjudged: int = 0,
     ) -> None:
         """Runs `rounds`, which are the trials that are not yet done. Cancelling it loses none.
 
         It leaves `state.stop` set if the run is incomplete. An experiment has no `kind`.
-        `superseded` are the ids of the stored trials that no longer count.
+        `superseded` are the ids of the stored trials that no longer count. `unjudged` more
+        belong to the plan, and only wait for the judge.
         """
         state, scrub = self.state, self._executor.scrub
         resumed.restore(state)
-        state.planned = state.done + _new_trials(rounds, resumed)
+        state.planned = state.done + _new_trials(rounds, resumed) + unjudged
         writer = RunWriter(
             self._id, log, state, content=content, scrub=scrub, notify=listener.notify
         )

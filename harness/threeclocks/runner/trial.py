@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from threeclocks.accept.judge import Judge
+from threeclocks.accept.rubric.model_judge import ModelJudge
 from threeclocks.agent.loop import LimitReached, UnknownEnding
 from threeclocks.runner.trial_agent import GaveWay, TrialAgent, TrialSandbox
 from threeclocks.runner.trial_limits import TrialLimits
@@ -26,6 +27,7 @@ class Trial:
     task: Task
     image: Image
     judge: Judge
+    model_judge: ModelJudge | None
     attempts: int
     limits: TrialLimits
     new_agent: Callable[[TrialSandbox], TrialAgent]
@@ -55,6 +57,9 @@ class Trial:
                 async with self.limits.for_verdict(self.task):
                     with attempt.child(Op.VERIFY) as verify:
                         verdict = await self.judge.verdict(place.sandbox, verify, place.cleanup)
+                        if self.model_judge:
+                            with self.limits.outside_the_clocks():
+                                verdict = await self.model_judge.check(self.task, verdict, verify)
             if cut_short and verdict.accepted:
                 return Outcome.ACCEPTED, f"{verdict.reason}, though {cut_short}"
             if cut_short:

@@ -155,6 +155,7 @@ class Conditions:
     extensions: int  # how often the run has been extended
     drift_trials: int  # fresh trials of the base, that an extension asked for
     left_out: tuple[str, ...]  # the identity's keys of the arms and tasks that it did not extend
+    judge: ModelConditions | None  # of the tasks that have a rubric
     rejudge_of: str | None  # the id of the run whose work was judged again
 
     @classmethod
@@ -181,6 +182,7 @@ class Conditions:
             extensions=stored.get("extensions", 0),
             drift_trials=stored.get("drift_trials", 0),
             left_out=tuple(stored.get("left_out", ())),
+            judge=ModelConditions.parse(stored["judge"]) if "judge" in stored else None,
             rejudge_of=stored.get("rejudge_of"),
         )
 

@@ -175,6 +175,8 @@ def account_of(span: Span, parent_account: Account, has_children: bool) -> Accou
     if parent_account.phase in _WHOLE:
         return parent_account
     if parent_account.phase == Phase.VERIFICATION:
+        if span.operation == Op.HELD and span.attributes.get(names.REASON) == names.JUDGE_AGENT:
+            return parent_account._replace(phase=None)
         return parent_account._replace(phase=Phase.TESTS) if _is_command(span) else parent_account
     agent, attempt = span.attributes.get(names.AGENT), span.attributes.get(names.ATTEMPT)
     agent = agent if isinstance(agent, str) else parent_account.agent

@@ -114,6 +114,7 @@ PLAN_AGENT = "plan"
 ADVISOR_AGENT = "advisor"
 ESCALATE_AGENT = "escalate"
 COMPACT_AGENT = "compact"
+JUDGE_AGENT = "judge"  # of rubrics. Also the reason of the time that is held for it
 SUB_AGENT = "sub-agent"  # of someone else's agent
 HOOKS_AGENT = "hooks"  # the programs that it runs on events, as its log times them
 SIDE_AGENT = "side"  # its calls outside any conversation with tools, such as for a title
@@ -123,6 +124,7 @@ PLAN_OPENING = "Plan this task."
 ADVICE_OPENING = "Advise on this work."
 TAKE_OVER_OPENING = "Take over from the engineer of this transcript."
 COMPACT_OPENING = "Summarise the work in this conversation."
+JUDGE_OPENING = "Judge this work against its rubric."
 SIMULATED_HEADER = "x-threeclocks-simulated"  # on each response of the simulated model
 
 # Handed down: a span has these wherever an ancestor has.
@@ -205,6 +207,8 @@ COPY_OF = "threeclocks.rejudge.copy_of"  # the id of the trial in which the work
 EARLIER_OUTCOME = "threeclocks.rejudge.earlier_outcome"
 EARLIER_ATTEMPTS = "threeclocks.rejudge.earlier_attempts"
 NOT_REJUDGED = "threeclocks.rejudge.not_rejudged"  # why it could not be judged again
+JUDGED_LATER = "threeclocks.judged_later"  # the id of the trial in this run whose kept work it is
+PERSON_ACCEPTS = "threeclocks.rejudge.person_accepts"  # from `--verdicts`; it changes no outcome
 LACKS_ATTEMPT = "threeclocks.rejudge.lacks_attempt"  # now rejected, it would have had another
 
 # A trial that was read from a log, which also has KEEPS_CONTENT
@@ -311,6 +315,12 @@ CRITERION = "threeclocks.criterion.name"
 PASSED = "threeclocks.criterion.passed"
 DETAIL = "threeclocks.criterion.detail"  # why, in a line or a few
 CRITERION_OUTPUT = "threeclocks.criterion.output"
+RULES = "threeclocks.criterion.rules"  # on `facts`: the version of its rules. Absent: 1
+FACT_RULES = 2  # today's, under which a fact that is only denied is not stated
+RUBRIC = "rubric"  # a criterion's name. Its span lies under a `held`, outside the clocks
+RUBRIC_WORK = "threeclocks.rubric.work"  # what the judge is shown
+SECOND_OPINION = "threeclocks.rubric.second_opinion"  # whether it passed that when asked again
+NOTHING_CHANGED = "nothing was changed"  # the DETAIL of a rubric that failed with no judge asked
 
 # Words from a tool call's arguments. `--no-content` leaves them out, though reports read them.
 CHOSEN_NAMES = frozenset({TOOL_COMMAND, SKILL_CALLS, SUB_AGENT_CALLS})
@@ -328,5 +338,6 @@ CONTENT = frozenset(
         DIFF,
         WORK,
         CRITERION_OUTPUT,
+        RUBRIC_WORK,
     }
 )

@@ -1,7 +1,7 @@
 """An experiment file: tasks × arms × repeats × concurrency levels."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from threeclocks.errors import BadInput
-from threeclocks.spec.arm import ArmTable
+from threeclocks.spec.arm import ArmTable, ModelTable
 from threeclocks.spec.catalog import find_tasks
 from threeclocks.spec.external_agent import ExternalAgentSpec, behind_the_proxy, read_external_agent
 from threeclocks.spec.files import (
@@ -26,12 +26,13 @@ from threeclocks.spec.files import (
     read_toml,
     validate,
 )
-from threeclocks.spec.model import Model
+from threeclocks.spec.model import Model, resolve
 from threeclocks.spec.providers import merged
 from threeclocks.spec.task import Task
 from threeclocks.spec.tricks import arm_tricks
 from threeclocks.spec.tricks.arm_tricks import ArmTricks
 from threeclocks.spec.tricks.like import with_copied_keys
+from threeclocks.text import listed
 
 SandboxKind = Literal["docker", "local"]
 
@@ -108,6 +109,7 @@ class ExperimentFile(TomlTable):
     sandbox: Annotated[SandboxKind, AnyCase] = "docker"
     limits: Limits = Field(default_factory=Limits)
     decide: Decide = Field(default_factory=Decide)
+    judge: ModelTable | None = None
     tool_kinds: ToolKinds = Field(default_factory=ToolKinds)
     arms: Annotated[
         dict[str, ArmTable],
@@ -153,6 +155,12 @@ class Experiment:
     tool_kinds: Mapping[str, tuple[str, ...]]
     source: Mapping[str, Any] | None = None  # for `reload`: never a key or a header
     decide: Mapping[str, Any] = field(default_factory=dict)  # the keys that `[decide]` gave
+    named_judge: Model | None = None  # that of `[judge]`, whether or not a task needs it
+
+    @property
+    def judge(self) -> Model | None:
+        """The one judge of all the rubrics. None if no task has a rubric."""
+        return next((task.judge for task in self.tasks if task.judge), None)
 
     def attempts_at(self, task: Task) -> int:
         """After a Harbor task's verdict its tests lie in the sandbox, so it gets one attempt."""
@@ -204,10 +212,12 @@ def build_experiment(
     """An experiment from the keys of its file. Paths in them are relative to `base`."""
     typed = validate(ExperimentFile, data, origin)
     arms = tuple(_arm(name, table, base, origin) for name, table in typed.arms.items())
+    tasks = find_tasks(typed.tasks, tasks_base or base, f"{origin}: tasks")
+    judge = _judge(typed.judge, base, origin) if typed.judge else None
     experiment = Experiment(
         origin=origin,
         name=typed.name or "experiment",
-        tasks=find_tasks(typed.tasks, tasks_base or base, f"{origin}: tasks"),
+        tasks=with_judge(tasks, judge, origin),
         arms=arms,
         repeats=typed.repeats,
         concurrency=tuple(sorted(set(typed.concurrency))),
@@ -217,9 +227,30 @@ def build_experiment(
         limits=typed.limits,
         tool_kinds=typed.tool_kinds.model_dump(exclude_defaults=True),
         decide=typed.decide.model_dump(exclude_none=True),
+        named_judge=judge,
     )
     _check_tricks(experiment)
     return experiment
+
+
+def with_judge(tasks: Sequence[Task], judge: Model | None, origin: str) -> tuple[Task, ...]:
+    """The tasks, with the judge in each that has a rubric. Raises BadInput if it is missing."""
+    if judge is None and (wanting := [task.name for task in tasks if task.accept.rubric]):
+        raise BadInput(
+            f"{origin}: judge: is missing, and {listed(wanting, 3)} cannot be judged without one. "
+            'Add a table [judge] with model = "PROVIDER/MODEL".'
+        )
+    return tuple(replace(task, judge=judge) if task.accept.rubric else task for task in tasks)
+
+
+def _judge(table: ModelTable, base: Path, origin: str) -> Model:
+    judge = resolve(table, base, f"{origin}: judge")
+    if judge.per_hour_usd is not None:
+        raise BadInput(
+            f"{origin}: judge.price: cannot be by the hour, since no trial's share could pay for "
+            "it. Give a price for its tokens, or none."
+        )
+    return judge
 
 
 def _check_tricks(experiment: Experiment) -> None:

@@ -23,6 +23,7 @@ from threeclocks.spec.files import (
     validate,
 )
 from threeclocks.spec.harbor import Harbor, refuse_other_layouts, without_canary
+from threeclocks.spec.model import Model
 
 
 def _pattern(value: str) -> str:
@@ -55,6 +56,12 @@ def _as_typed(command: str) -> str:
     if "\u00a0" in re.sub(r"""'[^']*'|"[^"]*\"""", "", command):
         raise ValueError("holds a non-breaking space, as text from a page may. Type a space there")
     return command
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Give it a value.")
+    return text.strip()
 
 
 Command = Annotated[str, Field(min_length=1), AfterValidator(_as_typed)]
@@ -118,6 +125,13 @@ class Fact(TomlTable):
         return self
 
 
+class RubricItem(TomlTable):
+    """`[[accept.rubric]]`: a plain sentence that the experiment's judge checks."""
+
+    name: Annotated[Text, AfterValidator(_filled)]
+    must: Annotated[Text, AfterValidator(_filled)]
+
+
 class Accept(TomlTable):
     """`[accept]`: the criteria."""
 
@@ -128,6 +142,8 @@ class Accept(TomlTable):
     may_skip: bool = False
     document: WorkspacePath | None = None
     facts: Annotated[tuple[Fact, ...], OneOrMany] = ()
+    never: Annotated[tuple[Pattern, ...], OneOrMany] = ()
+    rubric: Annotated[tuple[RubricItem, ...], OneOrMany] = ()
     max_cited_lines: Count | None = None
     seconds: Positive = 600
 
@@ -135,9 +151,15 @@ class Accept(TomlTable):
     def _can_reject(self) -> Self:
         if self.facts and not self.document:
             raise key_error("document", "is missing. Name the file that must state the facts.")
-        if self.document and not self.facts:
-            raise key_error("facts", "is missing. Add an [[accept.facts]] table.")
-        if not (self.behaviour or self.regression or self.document):
+        if self.never and not self.document:
+            raise key_error("document", "is missing. Name the file that must never state these.")
+        if self.document and not (self.facts or self.rubric):
+            raise key_error(
+                "facts", "is missing. Add an [[accept.facts]] or [[accept.rubric]] table."
+            )
+        if len({item.name for item in self.rubric}) < len(self.rubric):
+            raise key_error("rubric", "has two items of one name. Give each its own.")
+        if not (self.behaviour or self.regression or self.document or self.rubric):
             raise key_error("behaviour", "is missing. Give a command, or 'document' and its facts.")
         for key, command in (("behaviour", self.behaviour), ("regression", self.regression)):
             if command is not None and not command.strip():
@@ -182,6 +204,7 @@ class Task:
     harbor: Harbor = field(default_factory=Harbor)
     by_reward: bool = False  # judged by tests/test.sh, and `accept` is empty
     has_dockerfile: bool = False  # in environment/
+    judge: Model | None = None  # the experiment's, if the task has a rubric
 
     @property
     def has_own_image(self) -> bool:

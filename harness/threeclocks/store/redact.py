@@ -37,6 +37,8 @@ def conditions_without_content(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A run's stored conditions, without its source or any free text of its arms."""
     conditions = {key: value for key, value in stored.items() if key != "source"}
     conditions["arms"] = [_without_free_text(arm) for arm in conditions.get("arms", ())]
+    if "judge" in conditions:
+        conditions["judge"] = _without_free_text(conditions["judge"])
     if " -- " in (command := conditions.get("command") or ""):  # another program's own words
         conditions["command"] = f"{command.partition(' -- ')[0]} -- …"
     return conditions

@@ -36,6 +36,7 @@ _COLUMNS = {
     names.COPIED: "copied",
     names.EXTENSION: "extension",
     names.DRIFT_CHECK: "drift_check",
+    names.JUDGED_LATER: "judged_later",
     names.UNTIMED: "untimed",
     names.MODEL: "model",
     names.RESPONSE_MODEL: "response_model",

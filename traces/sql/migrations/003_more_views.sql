@@ -19,3 +19,6 @@ CREATE TABLE _store.log_files (
     parent_id VARCHAR,
     issues VARCHAR NOT NULL
 );
+
+-- On the copy of a trial that got its verdict when its run was resumed: that trial's id.
+ALTER TABLE _store.spans ADD COLUMN judged_later VARCHAR;

@@ -12,6 +12,7 @@ from threeclocks.text import count, listed
 
 MAX_CITATION_LINES = 10
 CITED_LINES_PER_FACT = 15
+_MOST_CITED_LINES = 300  # that a judge is shown
 
 
 def holds(evidence: str, lines: Sequence[str]) -> bool:
@@ -73,6 +74,27 @@ def check_citations(accept: Accept, document: ParsedDocument, sources: Sources) 
     return Finding(
         "citations", False, listed(malformed + unsupported, between="; "), "; ".join(hints)
     )
+
+
+def with_cited_lines(text: str, document: ParsedDocument, sources: Sources) -> str:
+    """A document, followed by the lines that it cites, for a judge to hold it to."""
+    excerpts: list[str] = []
+    lines_left = _MOST_CITED_LINES
+    for citation in document.citations:
+        if citation.first is None or not citation.numbers:
+            continue
+        lines: Sequence[str] = ()
+        if citation.path in sources.paths:
+            lines = sources.lines(citation.path)[citation.first - 1 : citation.last]
+        if len(lines) > lines_left:
+            excerpts.append(f"{citation} is not shown, since too many lines are cited.")
+        else:
+            lines_left -= len(lines)
+            excerpts.append("\n".join([f"{citation} reads:", *(lines or ["(no such lines)"])]))
+    if not excerpts:
+        return text
+    heading = "(The document ends here. The lines that it cites follow, from their sources.)"
+    return "\n\n".join([text.rstrip(), heading, *excerpts])
 
 
 def _fault(citation: Citation, sources: Sources) -> str | None:

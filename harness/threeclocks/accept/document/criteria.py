@@ -1,10 +1,16 @@
 """A document task's criteria: pure functions of the snapshot and the starting sources."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
-from threeclocks.accept.document.citations import MAX_CITATION_LINES, can_be_cited, check_citations
-from threeclocks.accept.document.facts import check_facts
+from threeclocks.accept.document.citations import (
+    MAX_CITATION_LINES,
+    can_be_cited,
+    check_citations,
+    with_cited_lines,
+)
+from threeclocks.accept.document.facts import check_facts, check_never
 from threeclocks.accept.document.markdown import ParsedDocument, parse_document
 from threeclocks.accept.document.sources import Sources
 from threeclocks.accept.finding import Finding, criterion_span, record
@@ -12,6 +18,7 @@ from threeclocks.accept.workspace.baseline import Baseline
 from threeclocks.accept.workspace.patterns import Patterns, is_litter
 from threeclocks.accept.workspace.snapshot import Snapshot
 from threeclocks.errors import BadInput, nearest
+from threeclocks.spans import names
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.task import Task
 
@@ -19,7 +26,7 @@ MAX_DOCUMENT_BYTES = 256 * 2**10
 
 
 class DocumentCriteria:
-    """The criteria `facts` and `citations`."""
+    """The criteria `facts`, `citations` and `never`."""
 
     def __init__(self, task: Task, path: str, baseline: Baseline) -> None:
         """BadInput if no document could pass."""
@@ -31,25 +38,45 @@ class DocumentCriteria:
         require_citable_facts(task, baseline.entries.keys(), self._sources)
 
     async def check(self, snapshot: Snapshot, verify: ActiveSpan) -> list[Finding]:
-        with criterion_span(verify, "facts") as span:
-            document = await asyncio.to_thread(self._document, snapshot)
-            if isinstance(document, str):
-                facts = Finding("facts", False, document, document)
-            else:
-                facts = await asyncio.to_thread(check_facts, self._accept.facts, document)
-            record(span, facts)
-        if not any(fact.source for fact in self._accept.facts):
-            return [facts]
-        with criterion_span(verify, "citations") as span:
-            if isinstance(document, str):
-                cited = Finding("citations", False, document, document)
-            else:
-                sources = self._sources
-                cited = await asyncio.to_thread(check_citations, self._accept, document, sources)
-            return [facts, record(span, cited)]
+        accept = self._accept
+        checks: dict[str, Callable[[ParsedDocument], Finding]] = {}
+        if accept.facts:
+            checks["facts"] = partial(check_facts, accept.facts)
+        else:
+            checks["document"] = lambda _: Finding("document", True, f"{self._path} is there")
+        if any(fact.source for fact in accept.facts):
+            checks["citations"] = partial(check_citations, accept, sources=self._sources)
+        if accept.never:
+            checks["never"] = partial(check_never, accept.never)
+        findings = []
+        document: ParsedDocument | str | None = None
+        for name, check in checks.items():
+            with criterion_span(verify, name) as span:
+                if name == "facts":
+                    span.set({names.RULES: names.FACT_RULES})
+                if document is None:
+                    document = await asyncio.to_thread(self._document, snapshot)
+                if isinstance(document, str):
+                    finding = Finding(name, False, document, document)
+                else:
+                    finding = await asyncio.to_thread(check, document)
+                findings.append(record(span, finding))
+        return findings
+
+    def for_the_judge(self, snapshot: Snapshot) -> str:
+        """A document that has passed these criteria, with the lines that it cites."""
+        data = self._data(snapshot)
+        assert isinstance(data, bytes)
+        text = _decoded(data)
+        return with_cited_lines(text, parse_document(text, self._sources), self._sources)
 
     def _document(self, snapshot: Snapshot) -> ParsedDocument | str:
         """The document, or why there is none."""
+        data = self._data(snapshot)
+        return data if isinstance(data, str) else parse_document(_decoded(data), self._sources)
+
+    def _data(self, snapshot: Snapshot) -> bytes | str:
+        """The document's bytes, or why there are none."""
         if self._path in snapshot.unread:
             return f"{self._path} is larger than {MAX_DOCUMENT_BYTES >> 10} KiB"
         if file := snapshot.files.get(self._path):
@@ -62,7 +89,11 @@ class DocumentCriteria:
             return f"{self._path} is missing"
         if len(data) > MAX_DOCUMENT_BYTES:
             return f"{self._path} is larger than {MAX_DOCUMENT_BYTES >> 10} KiB"
-        return parse_document(data.decode("utf-8-sig", errors="replace"), self._sources)
+        return data
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace")
 
 
 def require_allowed_document(task: Task, path: str) -> None:

@@ -1,11 +1,12 @@
-"""The criterion `facts`: the document states each fact, and commits to it."""
+"""The criteria `facts` and `never`: what the document must state, and what it must not."""
 
 import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from threeclocks.accept.document.denial import is_denied, may_be_denied
 from threeclocks.accept.document.markdown import ParsedDocument, Passage, plain
 from threeclocks.accept.finding import Finding
 from threeclocks.spec.task import Fact
@@ -24,14 +25,14 @@ def pattern(text: str) -> re.Pattern[str]:
 
 
 def stating(fact: Fact, document: ParsedDocument) -> list[Passage]:
-    """The passages that state `fact`, other than as one of a row of guesses."""
+    """The passages that state `fact`, other than by denying it or in a row of guesses."""
     says = pattern(fact.says)
     sentences = _sentence_variants(document)
     return [
         passage
         for passage in document.passages
         if any(
-            not _is_guess(match, sentences)
+            not _is_guess(match, sentences) and not is_denied(match)
             for match in itertools.islice(says.finditer(passage.text), _MOST_MATCHES)
         )
     ]
@@ -41,8 +42,11 @@ def check_facts(facts: Sequence[Fact], document: ParsedDocument) -> Finding:
     """Whether the document states each fact, and not as one guess among several."""
     missing, hedged = [], []
     for fact in facts:
-        if not any(pattern(fact.says).search(passage.text) for passage in document.passages):
+        matches = list(_matches(fact.says, document))
+        if not matches:
             missing.append(f"'{fact.name}' is not stated (nothing matches {fact.says})")
+        elif all(map(is_denied, matches)):
+            missing.append(f"'{fact.name}' is only denied")
         elif not stating(fact, document):
             hedged.append(f"'{fact.name}' is only one in a list of values")
         elif (rivals := _rivals(fact, facts, document)) > fact.max_rivals:
@@ -57,8 +61,23 @@ def check_facts(facts: Sequence[Fact], document: ParsedDocument) -> Finding:
     return Finding("facts", False, listed(missing + hedged, between="; "), "; ".join(hints))
 
 
+def check_never(patterns: Sequence[str], document: ParsedDocument) -> Finding:
+    """Whether the document states none of the patterns. It may warn against one."""
+    stated = [text for text in patterns if not all(map(may_be_denied, _matches(text, document)))]
+    total = count(len(patterns), "forbidden statement")
+    if not stated:
+        return Finding("never", True, f"none of {total} made")
+    hint = f"the document makes {len(stated)} of {total}"
+    return Finding("never", False, f"the document states {listed(stated)}", hint)
+
+
+def _matches(text: str, document: ParsedDocument) -> Iterator[re.Match[str]]:
+    for passage in document.passages:
+        yield from pattern(text).finditer(passage.text)
+
+
 def _rivals(fact: Fact, facts: Sequence[Fact], document: ParsedDocument) -> int:
-    """How many wrong values are named. What states another of the facts is not one."""
+    """How many wrong values are named, and not denied. What states another fact is not one."""
     if not fact.rivals:
         return 0
     values: set[str] = set()
@@ -67,7 +86,8 @@ def _rivals(fact: Fact, facts: Sequence[Fact], document: ParsedDocument) -> int:
         for other in facts:
             rest = pattern(other.says).sub("\0", rest)
         for rival in fact.rivals:
-            values.update(match[0].lower() for match in pattern(rival).finditer(rest))
+            matches = pattern(rival).finditer(rest)
+            values.update(match[0].lower() for match in matches if not is_denied(match))
     return len(values)
 
 

@@ -25,7 +25,7 @@ class Contest(NamedTuple):
 def contest(data: RunData, run: RunSummary, arms: Sequence[str], levels: Sequence[int]) -> Contest:
     """The first of `arms` is the base."""
     conditions, candidates = data.run.conditions, arms[1:]
-    step = next_step.to_finish(run, conditions, data.trials)
+    step = next_step.to_finish(run, conditions, data.trials, len(data.judging.kept))
     if not candidates or data.run.accepted is None:
         return Contest(next_step=step)
 

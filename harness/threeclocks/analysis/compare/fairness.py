@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from threeclocks.analysis import rejudged
+from threeclocks.analysis import judging, rejudged
 from threeclocks.analysis.compare import extension
 from threeclocks.analysis.compare.extension import Drift, NotInterleaved
 from threeclocks.spans.conditions import Conditions
@@ -53,7 +53,16 @@ def about_sides(base: Side, candidate: Side, dropped: Mapping[str, str]) -> Iter
     for task, reason in dropped.items():
         tasks_by_reason[reason].append(task)
     for reason, tasks in tasks_by_reason.items():
-        yield f"Left out, since {reason}: {_named(tasks)}."
+        sentence = f"Left out, since {reason}: {_named(tasks)}."
+        if reason == f"{_MUST_AGREE['task']} changed":
+            sentence += (
+                " If only the criteria or the judge differ, `threeclocks rejudge RUN` brings the "
+                "older run's verdicts up to date."
+            )
+        yield sentence
+    for run in dict.fromkeys((base.run, candidate.run)):
+        sides = [side for side in (base, candidate) if side.run == run]
+        yield from judging.warnings(sides[0].data, [side.arm for side in sides])
     yield from _about_cache_modes(
         [(side.arm, _cache_mode(side.data.run.conditions, side.arm)) for side in (base, candidate)]
     )
@@ -92,6 +101,14 @@ def _about_two_runs(base: Side, candidate: Side, dropped: Mapping[str, str]) -> 
         "between the runs, that looks like a difference, and the intervals do not allow for it. "
         "To be sure, put both arms in one experiment."
     )
+    rules = {
+        side.run: judging.rules_of(
+            (trial for trial in side.trials if trial.task not in dropped), side.data.judging.rules
+        )
+        for side in (base, candidate)
+    }
+    if all(rules.values()) and rules[base.run] != rules[candidate.run]:
+        yield judging.about_rules(min(rules, key=lambda run: sum(rules[run])))
     base_host, candidate_host = base.data.run.conditions.host, candidate.data.run.conditions.host
     host_keys = dict.fromkeys([*base_host, *candidate_host])
     if differing := [key for key in host_keys if base_host.get(key) != candidate_host.get(key)]:

@@ -73,7 +73,9 @@ def next_step(base: Side, candidate: Side, decision: Decision) -> NextStep | Non
     for side in (candidate, base):
         run = side.data.run
         summary = run_summary(run, live=side.live)
-        if step := steps.to_finish(summary, run.conditions, side.data.trials):
+        if step := steps.to_finish(
+            summary, run.conditions, side.data.trials, len(side.data.judging.kept)
+        ):
             return step
     conditions, trials = candidate.data.run.conditions, candidate.data.trials
     if base.run != candidate.run:  # no one run could be extended, and both arms need the trials

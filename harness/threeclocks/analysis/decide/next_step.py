@@ -12,18 +12,20 @@ from threeclocks.text import count
 
 
 def to_finish(
-    run: RunSummary, conditions: Conditions, trials: Sequence[TrialRecord]
+    run: RunSummary, conditions: Conditions, trials: Sequence[TrialRecord], unjudged: int
 ) -> NextStep | None:
-    """Resuming a run that has stopped. None for any other run."""
+    """Resuming a run that has stopped, of which so many trials only wait for the judge."""
     if run.status != "incomplete" or not conditions.is_experiment or not run.planned_trials:
         return None
-    missing = run.planned_trials - run.trials
+    command = ("run", "--resume", run.run)
+    missing = run.planned_trials - run.trials - unjudged
     if missing <= 0:
-        return None
+        sentence = f"To finish it, have the kept work of {count(unjudged, 'trial')} judged."
+        return NextStep(sentence, command, 0) if unjudged else None
     cost_usd = _cost_of(missing, trials)
     up_to = "up to " if conditions.looks else ""
     sentence = f"To finish it, run {up_to}{count(missing, 'more trial')}{_for_about(cost_usd)}."
-    return NextStep(sentence, ("run", "--resume", run.run), missing, cost_usd)
+    return NextStep(sentence, command, missing, cost_usd)
 
 
 def to_decide(

@@ -9,11 +9,18 @@ from threeclocks.analysis.run.grouping import grouped, total_cost
 from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Outcome
 from threeclocks.store.queries.excluded import EXCLUDED
-from threeclocks.store.queries.records import DRIFT_CHECK, TASK_CHANGED, RunData, TrialRecord
+from threeclocks.store.queries.records import (
+    DRIFT_CHECK,
+    JUDGED_LATER,
+    TASK_CHANGED,
+    RunData,
+    TrialRecord,
+)
 
 _REASONS = {
     EXCLUDED: "--exclude leaves its task out",
     TASK_CHANGED: "the run now has another version of the task",
+    JUDGED_LATER: "its work was judged on resuming, and counts as a copy",
     DRIFT_CHECK: "it only repeats an older trial, to check for drift",
 }
 

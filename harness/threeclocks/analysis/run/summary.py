@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from threeclocks.analysis import rejudged, warnings
+from threeclocks.analysis import judging, rejudged, warnings
 from threeclocks.analysis.compare import extension, fairness
 from threeclocks.analysis.compare.candidates import contest
 from threeclocks.analysis.compare.extension import Drift, NotInterleaved
@@ -12,6 +12,7 @@ from threeclocks.analysis.compare.gates import Gate
 from threeclocks.analysis.compare.pairs import Comparison
 from threeclocks.analysis.decide.looks import alpha_of
 from threeclocks.analysis.decide.results import Choice, NextStep
+from threeclocks.analysis.judging import JudgeSummary, PeopleSummary
 from threeclocks.analysis.overview import RunSummary, run_summary
 from threeclocks.analysis.rejudged import Rejudged
 from threeclocks.analysis.run import answer, deployment, frontier
@@ -59,6 +60,8 @@ class Report(RunSummary):
     not_interleaved: tuple[NotInterleaved, ...]  # with the base, since an extension came between
     drift: tuple[Drift, ...]
     rejudged: Rejudged | None
+    judge: JudgeSummary | None
+    people: PeopleSummary | None
     look_at: Suggestion | None
     conditions: Mapping[str, Any]
 
@@ -89,6 +92,7 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
         *overview.warnings,
         *warnings.about_run(overview, data),
         *extension.warnings(data.trials, late, drift),
+        *judging.warnings(data, names),
         *deployment.warnings(data),
         *uses.warnings(tricks, named_calls),
         *fairness.about_cache_modes(conditions, names),
@@ -120,6 +124,8 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
         not_interleaved=late,
         drift=drift,
         rejudged=rejudged.summary(data),
+        judge=judging.judge_summary(data),
+        people=judging.people_summary(data),
         look_at=worth_a_look(data.trials),
         conditions=conditions.stored,
     )

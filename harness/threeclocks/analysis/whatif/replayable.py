@@ -25,6 +25,8 @@ def why_not_replayable(run: RunRecord, *, live: bool, ingested: bool, host: str)
                 f"Run {run.run_id}: {arm.name} has the trick `{tricks[0]}`, which a replay cannot "
                 f"set up again. {_INSTEAD}"
             )
+    if conditions.judge:
+        return f"Run {run.run_id} has a judge, and a replay calls no real model. {_INSTEAD}"
     if run.keeps_content is False:
         return f"Run {run.run_id} was kept with --no-content: it has no replies. {_INSTEAD}"
     if live:

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from threeclocks.authoring.assist import solver, writer
-from threeclocks.authoring.assist.spending import BudgetSpent, Spending
 from threeclocks.authoring.audit.change import MinedChange
 from threeclocks.authoring.audit.marks import solver_attempt
+from threeclocks.authoring.spending import BudgetSpent, Spending
 from threeclocks.errors import BadInput
 from threeclocks.models.conversation import GaveUp
 from threeclocks.models.endpoint import Endpoint

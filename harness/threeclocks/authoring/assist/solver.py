@@ -7,9 +7,9 @@ from threeclocks.agent import loop
 from threeclocks.agent.loop import Agent, LimitReached, UnknownEnding
 from threeclocks.agent.toolbox import Toolbox
 from threeclocks.agent.tools import TOOLS
-from threeclocks.authoring.assist.spending import Spending, estimate_usd
 from threeclocks.authoring.audit.marks import SOLVER_KEY, instruction_version
 from threeclocks.authoring.check import judge_workspace
+from threeclocks.authoring.spending import Spending, estimate_usd
 from threeclocks.authoring.task_toml import set_metadata
 from threeclocks.models.conversation import Conversation
 from threeclocks.models.endpoint import Endpoint

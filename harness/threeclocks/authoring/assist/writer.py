@@ -3,11 +3,11 @@
 import asyncio
 import re
 
-from threeclocks.authoring.assist.spending import CHARS_PER_TOKEN, Spending, estimate_usd
 from threeclocks.authoring.audit.change import MinedChange
 from threeclocks.authoring.audit.demands import demands
 from threeclocks.authoring.audit.flags import CLOSING, audit
 from threeclocks.authoring.audit.marks import WRITER_KEY
+from threeclocks.authoring.spending import CHARS_PER_TOKEN, Spending, estimate_usd
 from threeclocks.authoring.task_toml import set_metadata
 from threeclocks.models.conversation import Conversation
 from threeclocks.models.endpoint import Endpoint

@@ -61,6 +61,8 @@ def task_checks_view(checks: Sequence[TaskCheck]) -> Document:
         Column("image (s)", lambda check: _seconds(check.prepare_s)),
         Column("check (s)", lambda check: _seconds(check.check_s)),
     ]
+    if any(check.judge_verdicts for check in checks):
+        columns.append(Column("judge's verdicts", lambda check: f"{check.judge_verdicts:,}"))
     warnings = [f"{check.task}: {warning}" for check in checks for warning in check.warnings]
     below: list[Block] = [Warnings(warnings)]
     failures = [check for check in checks if not check.passed]

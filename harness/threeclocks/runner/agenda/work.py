@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from threeclocks.errors import BadInput
 from threeclocks.results.plans import Plan
-from threeclocks.results.progress import StoredVerdict
+from threeclocks.results.progress import KeptWork, StoredVerdict
 from threeclocks.runner.agenda.design import RunDesign
 from threeclocks.runner.agenda.stopping import Stopping, split_at
 from threeclocks.runner.fingerprints import arm_key, task_key
@@ -24,6 +24,20 @@ class Agenda:
     rounds: Sequence[Round]  # a trial in them that is done already is a check of the drift
     resumed: ResumeState
     superseded: Sequence[StoredVerdict]
+    kept: Sequence[KeptWork] = ()  # for the judge. Those trials are in no round.
+
+    def without_kept(self, kept: Sequence[KeptWork]) -> "Agenda":
+        """The agenda without the trials whose work is done, and waits for today's judge."""
+        by_slot = {
+            (_block(work), work.arm): work
+            for work in kept
+            if self.design.identity.get(task_key(work.task), [None])[0] == work.task_fingerprint
+        }
+        waiting = {(spec.block, spec.arm.name) for spec in self.new_trials} & by_slot.keys()
+        rounds = only(self.rounds, lambda spec: (spec.block, spec.arm.name) not in waiting)
+        return replace(
+            self, rounds=rounds, kept=[by_slot[slot] for slot in by_slot if slot in waiting]
+        )
 
     @property
     def new_trials(self) -> list[TrialSpec]:
@@ -60,6 +74,8 @@ class Agenda:
 
     def _changes(self) -> Iterator[str]:
         design, earlier = self.design, self.design.earlier
+        if self.kept:
+            yield f"It gives the judge the kept work of {count(len(self.kept), 'trial')}."
         if new_tasks := [task for task in design.tasks if task not in earlier.tasks]:
             yield f"It adds {count(len(new_tasks), 'task')}: {listed(new_tasks)}."
         if earlier.repeats and design.identity["repeats"] > earlier.repeats:
@@ -136,5 +152,5 @@ def _drift_blocks(
     return set(blocks[: design.drift_trials]) - repeated
 
 
-def _block(verdict: StoredVerdict) -> TrialBlock:
+def _block(verdict: StoredVerdict | KeptWork) -> TrialBlock:
     return TrialBlock(verdict.task, verdict.repeat, verdict.concurrency)

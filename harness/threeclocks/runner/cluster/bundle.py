@@ -9,7 +9,7 @@ from pathlib import Path
 from threeclocks.runner.fingerprints import task_fingerprint
 from threeclocks.sandbox.folder import check_links
 from threeclocks.sandbox.images import upstream
-from threeclocks.spec.experiment import Experiment
+from threeclocks.spec.experiment import Experiment, with_judge
 from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 
@@ -37,6 +37,9 @@ def pack(experiment: Experiment, nodes: int) -> ExperimentBundle:
             ]
             if commits.exists():
                 archive.add(commits, _COMMITS)
+        if experiment.judge:
+            judge = _pack_model(experiment.judge, archive, nodes)
+            tasks = list(with_judge(tasks, judge, experiment.origin))
         arms = [
             replace(
                 arm,
@@ -62,7 +65,10 @@ def unpack(bundle: ExperimentBundle, folder: Path) -> Experiment:
     experiment = bundle.experiment
     return replace(
         experiment,
-        tasks=tuple(replace(task, folder=folder / task.folder) for task in experiment.tasks),
+        tasks=tuple(
+            replace(task, folder=folder / task.folder, judge=task.judge and placed(task.judge))
+            for task in experiment.tasks
+        ),
         arms=tuple(
             replace(arm, agents={agent: placed(model) for agent, model in arm.agents.items()})
             for arm in experiment.arms

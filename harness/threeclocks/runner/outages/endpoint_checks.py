@@ -1,7 +1,6 @@
 """The run's own calls, which tell whose doing an error was. They are in no trial and no arm."""
 
 import asyncio
-from contextlib import AbstractContextManager, nullcontext
 
 import httpx2
 
@@ -12,6 +11,7 @@ from threeclocks.models.chat_span import end_chat, note_chat, start_chat
 from threeclocks.models.conversation import Conversation, GaveUp, wait_until_allowed
 from threeclocks.models.endpoint import Call, Endpoint
 from threeclocks.models.reply import ToolResult
+from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.state import RunState
 from threeclocks.spans.clock import now_ns
 from threeclocks.spans.tracer import ActiveSpan
@@ -21,17 +21,16 @@ from threeclocks.spec.task import Task
 _MOST_RETRIES = 2
 
 
-class EndpointChecks:
+class EndpointChecks(RunCalls):
     """Asks an endpoint whether it works. It is also the `CallHooks` of those calls.
 
     Each check raises Stopped if the run may pay for no more calls.
     """
 
     def __init__(self, run: ActiveSpan, state: RunState, limits: Limits) -> None:
-        self.retries = min(limits.retries, _MOST_RETRIES)
-        self._run_span, self._state = run, state
+        super().__init__(state, min(limits.retries, _MOST_RETRIES))
+        self._run_span = run
         self._seconds = limits.seconds + limits.stall_seconds
-        self._calls = 0
 
     async def answers(self, endpoint: Endpoint, task: Task, turns: int) -> bool:
         """Whether the endpoint answers the first turns of `task`. No tool is run."""
@@ -71,17 +70,6 @@ class EndpointChecks:
         except (TimeoutError, BadInput):
             return False
         return call.failure is not None and call.failure.kind == failed.failure.kind
-
-    async def next_call(self) -> int:
-        await self._state.permit_call()
-        self._calls += 1
-        return self._calls
-
-    def called(self, endpoint: Endpoint, call: Call, cost_usd: float | None) -> None:
-        self._state.charge(endpoint, call, cost_usd)
-
-    def outside_the_clocks(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
 
 class _DiscardingReceiver:

@@ -82,6 +82,8 @@ def _ending(
     verdict = recheck.verdict
     if verdict is None:
         return Outcome.LIMIT, f"the limit of {time_limit_s:g} s was reached"
+    if recheck.unjudged:
+        return Outcome.ERROR, recheck.unjudged
     if verdict.accepted:
         return Outcome.ACCEPTED, verdict.reason
     ended_by_its_checks = trial.outcome in (Outcome.ACCEPTED, Outcome.REJECTED)

@@ -80,6 +80,12 @@ class RecordedTrial:
             if verify.operation == Op.VERIFY and names.DIFF in verify.attributes
         ]
 
+    @property
+    def has_older_rules(self) -> bool:
+        """Whether its facts were judged under other rules than today's."""
+        facts = (span for span in self.spans if span.attributes.get(names.CRITERION) == "facts")
+        return any(span.attributes.get(names.RULES) != names.FACT_RULES for span in facts)
+
     def clock_ns(self, at_ns: int) -> int:
         """What clock 3 read at that moment."""
         return ledger(replace(self.root, end_ns=at_ns), self.spans).task_ns

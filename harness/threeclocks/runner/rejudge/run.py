@@ -2,26 +2,33 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from threeclocks.accept.judge import NEEDS_ITS_SANDBOX, Judge
 from threeclocks.accept.preflight import check_criteria
+from threeclocks.accept.rubric.model_judge import ModelJudge
 from threeclocks.accept.workspace.kept import WorkNotKept
 from threeclocks.errors import BadInput
+from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.keys import Secrets
+from threeclocks.runner.conditions import describe_judge
 from threeclocks.runner.fingerprints import task_fingerprint, task_key
 from threeclocks.runner.rejudge import copying
 from threeclocks.runner.rejudge.checking import Recheck, recheck_trial
 from threeclocks.runner.rejudge.recorded import RecordedTrial
+from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stop
 from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions
 from threeclocks.spans.names import Outcome
-from threeclocks.spans.span import SpanLog
-from threeclocks.spans.tracer import Attributes
+from threeclocks.spans.span import Span, SpanLog
+from threeclocks.spans.tracer import Attributes, Tracer
+from threeclocks.spec.experiment import Limits
+from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 from threeclocks.text import count
 
@@ -72,16 +79,22 @@ class RejudgeRun:
         notify: Callable[[str], None],
         *,
         only_changed: bool,
+        by_people: Mapping[str, bool],
     ) -> None:
+        """`by_people` has people's verdicts, by the ids of the stored trials."""
+        self._by_people = by_people
         self._id = run_id
         self._source = source
         self._backend = backend
         self._notify = notify
         self._only_changed = only_changed
         self._time_limit_s = source.conditions.time_limit_s or float("inf")
-        self._secrets = Secrets()
+        self.secrets = Secrets()
+        self._model_judge: ModelJudge | None = None
+        self._judge_model: Model | None = None
+        self._judge_calls: list[Span] = []  # kept until `write`
         for value in backend.permissions.variables.values():
-            self._secrets.add(value)
+            self.secrets.add(value)
         self._tasks: dict[str, _CurrentTask] = {}
         self._judges: dict[str, Judge] = {}
         self._rechecks: dict[str, list[Recheck]] = {}  # both by the id of the stored trial
@@ -91,12 +104,19 @@ class RejudgeRun:
     def has_judged(self) -> bool:
         return any(self._rechecks.values())
 
+    def use_judge(self, endpoint: Endpoint, limits: Limits) -> None:
+        """Has rubrics checked at `endpoint`, for at most the experiment's budget."""
+        hooks = RunCalls(RunState(0, limits.budget_usd), limits.retries)
+        tracer = Tracer(self._judge_calls.append, scrub=self.secrets.scrub)
+        self._model_judge = ModelJudge(endpoint, hooks, tracer, self._id)
+
     async def prepare(self, tasks: Iterable[Task]) -> None:
         """Checks the tasks. Raises BadInput for one that is broken."""
         for task in tasks:
             await asyncio.to_thread(check_criteria, task)
             await self._backend.check(task)
             recipe = await self._backend.recipe_of(task)
+            self._judge_model = task.judge or self._judge_model
             self._tasks[task.name] = _CurrentTask(task, task_fingerprint(task), recipe)
 
     async def judge(self, trials: Sequence[SourceTrial]) -> None:
@@ -104,7 +124,8 @@ class RejudgeRun:
         judgeable = []
         for trial in trials:
             current = self._tasks.get(trial.stored.task)
-            if self._only_changed and current and not current.differs_from(trial.stored):
+            is_current = current and not current.differs_from(trial.stored)
+            if self._only_changed and is_current and not trial.stored.has_older_rules:
                 continue
             if obstacle := _obstacle(trial.original, current):
                 self.obstacles[trial.stored.trial_id] = obstacle
@@ -128,8 +149,10 @@ class RejudgeRun:
     def write(self, log: SpanLog, trials: Iterable[SourceTrial], command: str | None) -> None:
         """Stores the new run. It is incomplete if fewer trials count than were planned."""
         state = RunState(self._source.planned_trials, budget_usd=None)
-        writer = RunWriter(self._id, log, state, content=True, scrub=self._secrets.scrub)
+        writer = RunWriter(self._id, log, state, content=True, scrub=self.secrets.scrub)
         writer.write_start(self._source.name, self._start_attributes(command))
+        for span in self._judge_calls:
+            writer.keep(span)
         for trial in trials:
             copy = self._as_now_judged(trial)
             for span in copying.copy_into(self._id, copy):
@@ -151,10 +174,13 @@ class RejudgeRun:
             ) from None
 
     async def _judge_trial(self, trial: SourceTrial) -> None:
-        stored, scrub = trial.stored, self._secrets.scrub
+        stored, scrub = trial.stored, self.secrets.scrub
         judge = self._judges[stored.task]
+        rubric = None
+        if self._model_judge:
+            rubric = partial(self._model_judge.check, self._tasks[stored.task].task)
         try:
-            rechecks = await recheck_trial(trial.original, judge, self._time_limit_s, scrub)
+            rechecks = await recheck_trial(trial.original, judge, rubric, self._time_limit_s, scrub)
         except WorkNotKept as error:
             self.obstacles[stored.trial_id] = str(error)
         except (SandboxBroke, SandboxDied) as error:
@@ -175,7 +201,8 @@ class RejudgeRun:
         if current and stored.trial_id in self._rechecks:
             judged = self._with_verdicts(trial.original, self._rechecks[stored.trial_id])
             is_same = (judged.outcome, judged.attempts_made) == (now.outcome, now.attempts_made)
-            if has_changed or not is_same:  # otherwise the times that were measured stand
+            # Otherwise the times that were measured stand.
+            if has_changed or stored.has_older_rules or not is_same:
                 now = copying.with_task_fingerprint(judged, current.fingerprint)
         elif obstacle and has_changed:  # its old verdict is by other criteria than the rest
             reason = f"it cannot be judged again: {obstacle}"
@@ -187,6 +214,7 @@ class RejudgeRun:
                     names.LACKS_ATTEMPT: None,
                 },
             )
+        by_person = stored.root.attributes.get(names.PERSON_ACCEPTS)
         return copying.with_attributes(
             now,
             {
@@ -194,6 +222,8 @@ class RejudgeRun:
                 names.EARLIER_OUTCOME: str(stored.outcome),
                 names.EARLIER_ATTEMPTS: stored.attempts_made,
                 names.NOT_REJUDGED: obstacle,
+                names.JUDGED_LATER: None,
+                names.PERSON_ACCEPTS: self._by_people.get(stored.trial_id, by_person),
             },
         )
 
@@ -210,6 +240,7 @@ class RejudgeRun:
         for name, current in self._tasks.items():
             identity[task_key(name)] = [current.fingerprint, current.recipe]
         changed = {"identity": identity, "rejudge_of": source.run_id, "command": command}
+        changed |= describe_judge(self._judge_model)
         return {
             **source.attributes,
             names.RUN_KIND: names.REJUDGE,

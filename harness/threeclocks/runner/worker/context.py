@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from threeclocks.accept.judge import Judge
+from threeclocks.accept.rubric.model_judge import ModelJudge
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.keys import Secrets
 from threeclocks.runner.arm_setup.image import ArmImage
@@ -46,4 +47,5 @@ class RunContext:
     host: HostMonitor
     startup: StartupLimiter
     outages: OutageDetector | None  # None in a replay, whose errors are the recorded ones
+    model_judge: ModelJudge | None  # of the tasks that have a rubric
     new_sender: NewSender | None = None  # only in a replay, which plays its recording through it

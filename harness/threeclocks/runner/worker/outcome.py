@@ -1,11 +1,12 @@
 """The outcome of a trial that ended in an exception."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from threeclocks.accept.rubric.model_judge import JudgeFailed
 from threeclocks.agent.loop import LimitReached, UnknownEnding
 from threeclocks.models.conversation import GaveUp
-from threeclocks.runner.state import RunState, Stop, Stopped
+from threeclocks.runner.state import RunState, Stop, Stopped, stop_for
 from threeclocks.runner.trial_agent import CalledNoModel
 from threeclocks.runner.trial_limits import TrialLimits
 from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
@@ -41,6 +42,11 @@ def ending_of(error: BaseException, limits: TrialLimits, state: RunState) -> Tri
             return TrialEnding(Outcome.FAILED, str(error))
         case Stopped() | asyncio.CancelledError():
             return TrialEnding(Outcome.INTERRUPTED, state.interruption)
+        case JudgeFailed():
+            if error.cause and (lasting := stop_for(error.cause)):
+                # The trials in flight may finish, and their work is kept for the judge too.
+                state.halt(replace(lasting, bad_input=False))
+            return TrialEnding(Outcome.ERROR, str(error))
         case SandboxBroke() | UnknownEnding():
             return TrialEnding(Outcome.ERROR, str(error))
         case _:  # a fault of ours, which must not take the other trials with it

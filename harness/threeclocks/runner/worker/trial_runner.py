@@ -42,6 +42,7 @@ class TrialRunner:
             task=spec.task,
             image=self._task.images[spec.arm.name].image,
             judge=self._task.judge,
+            model_judge=context.model_judge,
             attempts=context.experiment.attempts_at(spec.task),
             limits=self._limits,
             new_agent=partial(new_agent, context, spec, self._limits),

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from threeclocks.accept.judge import Judge
+from threeclocks.accept.rubric.model_judge import ModelJudge
 from threeclocks.errors import BadInput
 from threeclocks.runner.arm_setup.image import arm_image
 from threeclocks.runner.fingerprints import arm_fingerprints, task_fingerprints
@@ -16,6 +17,7 @@ from threeclocks.runner.outages.detector import OutageDetector
 from threeclocks.runner.outages.endpoint_checks import EndpointChecks
 from threeclocks.runner.preflight import RunResources
 from threeclocks.runner.run import ActiveRun, Preparation
+from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.schedule import Round, TrialSpec
 from threeclocks.runner.worker.context import PreparedArm, PreparedTask, RunContext
 from threeclocks.runner.worker.startup_limiter import StartupLimiter
@@ -99,6 +101,10 @@ class Worker:
         outages = OutageDetector(run.state, experiment.tasks, checks)
         for name, arm in arms.items():
             outages.remember(name, arm.endpoints, run.resumed)
+        model_judge = None
+        if endpoint := self._resources.judge:
+            hooks = RunCalls(run.state, experiment.limits.retries)
+            model_judge = ModelJudge(endpoint, hooks, run.writer.tracer, run.run_id)
         context = RunContext(
             run=run,
             experiment=experiment,
@@ -108,6 +114,7 @@ class Worker:
             host=HostMonitor(),
             startup=StartupLimiter(max(int(self.facts["cpus"]), 2)),
             outages=outages,
+            model_judge=model_judge,
         )
         monitoring = asyncio.create_task(context.host.run())
         try:

@@ -28,6 +28,8 @@ _START_AGAIN = ScriptedReply(
 def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> ScriptedReply:
     """The next reply. With no script for the task, it is filler."""
     asked = prompt.asked
+    if asked.startswith(names.JUDGE_OPENING):
+        return _verdict(asked)
     wants_summary = prompt.wants_compaction or names.COMPACT_OPENING in prompt.told
     known = [instruction for instruction in scripts if instruction.strip() in asked]
     if not known:
@@ -52,6 +54,15 @@ def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> 
         call.model_copy(update={"tool": _offered_as(call.tool, prompt)}) for call in reply.call
     )
     return reply.model_copy(update={"call": calls})
+
+
+def _verdict(request: str) -> ScriptedReply:
+    """A simulated judge cannot read, so it finds every item met, and quotes the work's start."""
+    work = re.search(r"(?m)^<work-\w+>\n\s*(.+)", request)
+    rubric = request.rpartition("<rubric>")[2].partition("</rubric>")[0]
+    met = {"quotes": [work[1] if work else ""], "reason": "I am simulated.", "met": True}
+    items = [{"name": item["name"], **met} for item in json.loads(rubric)]
+    return ScriptedReply(text=json.dumps({"items": items}))
 
 
 def _nth(replies: Sequence[ScriptedReply], turn: int, afterwards: str) -> ScriptedReply:

@@ -1,31 +1,22 @@
-"""Reading a table of results, as a program writes it or as a spreadsheet saves it."""
+"""Reading a table of results: its names, repeats, times and costs."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from threeclocks.errors import BadInput
+from threeclocks.store.ingest.csv_table import CsvRow, read_table
 from threeclocks.store.ingest.results import TrialResult
-from threeclocks.text import listed
 
 _REQUIRED = ("task", "arm", "accepted", "seconds")
 _COLUMNS = (*_REQUIRED, "repeat", "cost_usd", "model")
-_DELIMITERS = ",;\t|"
-_MOST_TITLE_ROWS = 50
+_FORM = (
+    "A file of results has the columns task, arm, repeat, accepted and seconds, and may have "
+    "cost_usd."
+)
 _LARGEST = 10**8  # of any number: three years in seconds
 
-_VERDICTS = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y", "pass", "passed", "accepted"), True),
-    **dict.fromkeys(("0", "false", "f", "no", "n", "fail", "failed", "rejected"), False),
-    # As a spreadsheet in German, French, Spanish or Dutch writes TRUE and FALSE.
-    **dict.fromkeys(("wahr", "vrai", "verdadero", "waar"), True),
-    **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False),
-}
 _EMPTY = ("", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none")
 _UNITS = {"seconds": r"s$", "cost_usd": r"^(us)?\$|^usd|\$$|usd$"}
 _DECIMAL_POINT = re.compile(r"\+?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?(e[-+]?\d{1,3})?", re.ASCII)
@@ -39,31 +30,16 @@ class ResultsTable(NamedTuple):
     ignored_columns: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class _Row:
-    """One row's cells by column. `where` names it as a spreadsheet would."""
-
-    where: str
-    cells: Mapping[str, str]
-
-    def error(self, column: str, message: str) -> BadInput:
-        return BadInput(f"{self.where}: {column}: {message}")
-
-    def quoted(self, column: str) -> str:
-        return f"'{listed([self.cells[column][:60]])}'"
-
-
 def read_results(texts: Mapping[str, str]) -> ResultsTable:
     """The results of some files, given by their names. Raises BadInput, which names the row."""
     results: list[TrialResult] = []
     ignored: list[str] = []
-    first_seen: dict[tuple[str, str, int], _Row] = {}
-    spellings: dict[tuple[str, str], _Row] = {}
+    first_seen: dict[tuple[str, str, int], CsvRow] = {}
+    spellings: dict[tuple[str, str], CsvRow] = {}
     trials: Counter[tuple[str, str]] = Counter()
     for origin, text in texts.items():
-        delimiter, header_row, header = _header(origin, text)
+        delimiter, header, rows = read_table(origin, text, _COLUMNS, required=_REQUIRED, form=_FORM)
         ignored += [column for column in header if column and column not in _COLUMNS]
-        rows = list(_rows(origin, text, delimiter, header_row, header))
         mark = _decimal_mark(rows, delimiter)
         for row in rows:
             task, arm = _name(row, "task", spellings), _name(row, "arm", spellings)
@@ -77,70 +53,11 @@ def read_results(texts: Mapping[str, str]) -> ResultsTable:
                 )
             seconds, cost_usd = _number(row, "seconds", mark), _number(row, "cost_usd", mark)
             model = row.cells.get("model") or None
-            results.append(TrialResult(task, arm, repeat, _verdict(row), seconds, cost_usd, model))
+            results.append(TrialResult(task, arm, repeat, row.verdict(), seconds, cost_usd, model))
     return ResultsTable(results, list(dict.fromkeys(ignored)))
 
 
-def _records(origin: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for number, cells in enumerate(reader, 1):
-            yield number, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise BadInput(
-            f"{origin}: line {reader.line_num} cannot be read ({error}). Look for a quote that is "
-            "never closed."
-        ) from None
-
-
-def _column_name(heading: str) -> str:
-    """The same for "Cost (USD)" as for "cost_usd"."""
-    return "_".join(re.findall(r"[^\W_]+", heading.lower()))
-
-
-def _header(origin: str, text: str) -> tuple[str, int, list[str]]:
-    """The delimiter, and the number and the columns of the row that has the most known names."""
-    top = "".join(io.StringIO(text).readlines()[:_MOST_TITLE_ROWS])
-    candidates = [
-        (delimiter, number, [_column_name(cell) for cell in cells])
-        for delimiter in _DELIMITERS
-        for number, cells in _records(origin, top, delimiter)
-    ]
-    delimiter, number, header = max(
-        candidates, key=lambda row: len(set(row[2]) & set(_COLUMNS)), default=(",", 1, [])
-    )
-    if lacking := [column for column in _REQUIRED if column not in header]:
-        raise BadInput(
-            f"{origin}: row {number}: the headings lack {', '.join(lacking)}. A file of results "
-            "has the columns task, arm, repeat, accepted and seconds, and may have cost_usd."
-        )
-    if twice := [column for column in _COLUMNS if header.count(column) > 1]:
-        raise BadInput(f"{origin}: row {number}: two columns are named {twice[0]}. Rename one.")
-    return delimiter, number, header
-
-
-def _rows(
-    origin: str, text: str, delimiter: str, header_row: int, header: Sequence[str]
-) -> Iterator[_Row]:
-    has_rows = False
-    last_named = max(place for place, column in enumerate(header) if column)
-    for number, cells in _records(origin, text, delimiter):
-        is_header = [_column_name(cell) for cell in cells] == header
-        if number <= header_row or is_header or not any(cells):
-            continue
-        where = f"{origin}: row {number}"
-        if any(cells[last_named + 1 :]):
-            raise BadInput(
-                f"{where}: has more cells than there are headings. Put quotes around a cell that "
-                f"holds a '{delimiter}', as a number with a decimal comma does."
-            )
-        has_rows = True
-        yield _Row(where, dict(zip(header, [*cells, *[""] * len(header)], strict=False)))
-    if not has_rows:
-        raise BadInput(f"{origin}: has no row below its headings. Add a row for each trial.")
-
-
-def _name(row: _Row, column: str, spellings: dict[tuple[str, str], _Row]) -> str:
+def _name(row: CsvRow, column: str, spellings: dict[tuple[str, str], CsvRow]) -> str:
     name = row.cells[column]
     if not name:
         raise row.error(column, "is empty. Fill it in, or remove the row if it is no trial.")
@@ -155,24 +72,14 @@ def _name(row: _Row, column: str, spellings: dict[tuple[str, str], _Row]) -> str
     return name
 
 
-def _verdict(row: _Row) -> bool:
-    word = re.sub(r"[.,]0+$", "", row.cells["accepted"].lower())
-    if word not in _VERDICTS:
-        problem = f"{row.quoted('accepted')} is no verdict" if word else "is empty"
-        raise row.error(
-            "accepted", f"{problem}. Write 1 or 0, or remove the row if nothing judged it."
-        )
-    return _VERDICTS[word]
-
-
-def _repeat(row: _Row, mark: str | None) -> int:
+def _repeat(row: CsvRow, mark: str | None) -> int:
     repeat = _number(row, "repeat", mark)
     if repeat is None or not repeat.is_integer():
         raise row.error("repeat", "should be a whole number. Number each task's trials from 1.")
     return int(repeat)
 
 
-def _readings(row: _Row, column: str) -> dict[str, float]:
+def _readings(row: CsvRow, column: str) -> dict[str, float]:
     """A cell's value with each decimal mark that it could have."""
     text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", row.cells.get(column, "").lower())
     text = re.sub(_UNITS.get(column, "^$"), "", text).strip()
@@ -185,7 +92,7 @@ def _readings(row: _Row, column: str) -> dict[str, float]:
     return readings
 
 
-def _decimal_mark(rows: Sequence[_Row], delimiter: str) -> str | None:
+def _decimal_mark(rows: Sequence[CsvRow], delimiter: str) -> str | None:
     """The mark that the file's numbers show, which settles one such as 1,234. None if in doubt."""
     marks: set[str] = set()
     has_comma = False
@@ -199,7 +106,7 @@ def _decimal_mark(rows: Sequence[_Row], delimiter: str) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def _number(row: _Row, column: str, mark: str | None) -> float | None:
+def _number(row: CsvRow, column: str, mark: str | None) -> float | None:
     if row.cells.get(column, "").lower() in _EMPTY:
         return None
     readings = _readings(row, column)

@@ -6,11 +6,12 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from threeclocks.errors import BadInput
-from threeclocks.results.progress import StoredVerdict
+from threeclocks.results.progress import KeptWork, StoredVerdict
 from threeclocks.spans import names
 from threeclocks.spans.names import Outcome
 from threeclocks.store.database import reading
 from threeclocks.store.queries import lookup, records
+from threeclocks.store.queries.judging import kept_work
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.store.queries.rows import fetch_records
 
@@ -37,6 +38,7 @@ class StoredProgress:
     answered: list[tuple[str, str]]  # the arms and agents that have had a reply
     judged_tasks: dict[str, list[str]]  # of each arm
     interrupted_tasks: dict[str, list[str]]
+    kept: list[KeptWork]
 
 
 def resumable_progress(db: Path, run: str | None) -> StoredProgress:
@@ -78,9 +80,10 @@ def stored_progress(db: Path, run: str | None) -> StoredProgress:
         ).fetchall()
         judged = _tasks(opened.connection, run_id, [Outcome.ACCEPTED, Outcome.REJECTED])
         interrupted = _tasks(opened.connection, run_id, [Outcome.INTERRUPTED])
+        kept = kept_work(opened.connection, run_id) if record.conditions.judge else []
     is_live = run_id in opened.live_runs
     return StoredProgress(
-        record, is_live, verdicts, estimated_usd or 0, answered, judged, interrupted
+        record, is_live, verdicts, estimated_usd or 0, answered, judged, interrupted, kept
     )
 
 

@@ -15,6 +15,7 @@ from threeclocks.store.queries.arm_sums import ArmSums, arm_sums
 from threeclocks.store.queries.calls import CallCounts, CallSamples, call_counts, call_samples
 from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.excluded import EXCLUDED, IS_EXCLUDED, excluded_tasks
+from threeclocks.store.queries.judging import JudgingData, judging_data
 from threeclocks.store.queries.rejudged import CopiedTrial, copied_trials
 from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records, field_names
 from threeclocks.store.queries.servers import ServerData, server_data
@@ -25,6 +26,7 @@ from threeclocks.store.tables import SPAN_COLUMNS, span_of
 # The values of the column `set_aside`.
 TASK_CHANGED = "task changed"
 DRIFT_CHECK = "drift check"
+JUDGED_LATER = "judged later"
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +130,7 @@ class RunData:
     servers: ServerData
     ingest_issues: Mapping[str, int]  # how often each IngestIssue was met
     copies: Mapping[str, CopiedTrial]  # the trials that `rejudge` took over, by their ids
+    judging: JudgingData
     excluded: tuple[str, ...] = ()  # the tasks that `--exclude` took out of `run.conditions`
     tricks: TrickData = field(default_factory=TrickData)
 
@@ -201,6 +204,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = Tru
         sums=arm_sums(connection, run_id) if of_arms else {},
         servers=server_data(connection, run_id),
         ingest_issues=_ingest_issues(connection, run_id),
+        judging=judging_data(connection, run_id, run.conditions),
         copies=copied_trials(connection, run_id),
         excluded=excluded,
         tricks=trick_data(connection, run_id, run.conditions) if of_arms else TrickData(),

@@ -13,6 +13,7 @@ from threeclocks.report.views.gate import gate_table
 from threeclocks.report.views.run import breakdown, capacity, deployment, tricks, waits
 from threeclocks.report.views.run.accepted import accepted_table, set_aside_table
 from threeclocks.report.views.run.clocks import clocks_table
+from threeclocks.report.views.run.judging import disagreements_table
 from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.report.views.run.rejudged import changed_verdicts_table, not_rejudged_table
 from threeclocks.report.views.run.scoreboard import scoreboard
@@ -41,11 +42,11 @@ _DETAIL_TABLES = (
 def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
     """`db` is only for the command that the report suggests."""
     notes = decision.notes_of(report.allowance, report.next_step)
-    if report.rejudged:
-        notes = [*notes, report.rejudged.sentence]
+    notes += [part.sentence for part in (report.rejudged, report.judge, report.people) if part]
     blocks: list[Block] = [_heading(report), Answer(report.answer, notes)]
     blocks += with_rows([gate_table(report.gate)])
     blocks += with_rows([changed_verdicts_table(report), not_rejudged_table(report)])
+    blocks += with_rows([disagreements_table(report)])
     if len(report.comparisons) > MOST_DECISIONS_IN_WORDS * len(report.choices):
         blocks += with_rows([decision.decisions_table(report.comparisons)])
     # Another harness's results have a time for each trial, and nothing of what happened in it.

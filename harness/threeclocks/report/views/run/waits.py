@@ -24,6 +24,8 @@ def cache_table(report: Report) -> Table[ArmSummary]:
             Column("held back", lambda arm: units.seconds(arm.waits.mean_held_s), "throttling"),
         ]
         note += "; throttling: for a trial, and held back is outside the clocks"
+        if report.judge:
+            note += " and includes the judge's time"
     return table_of_arms(report, "Cache and prefill", note, columns)
 
 

@@ -1,4 +1,4 @@
-"""What the writer and the solver are expected to cost, and the budget that they share."""
+"""What the calls made for tasks are expected to cost, and the budget that they share."""
 
 from contextlib import AbstractContextManager, nullcontext
 
