@@ -33,12 +33,12 @@ WORLDS = {
     "fitted": World(),
     "mostly accepted": World(tasks=1, ease=2, difficulty=1.3, aptitude=0.4),
     "seldom accepted": World(ease=-5),
-    "a tenth lost": replace(QUIET, lost=0.1),
 }
 # In these a small sample usually lacks what matters most, and no interval here allows for that.
 HARSH_WORLDS = {
     "heavy tails": World(tasks=1.5, stragglers=0.05),
     "Pareto sizes": World(pareto=1.5, ease=3),
+    "a tenth lost": replace(QUIET, lost=0.1),
     "a tenth 3× slower": replace(QUIET, slow=0.1),
 }
 
@@ -167,7 +167,7 @@ def advice(targets, random, experiments=500):
                 ratio = Matchup(base, faster).contrast("time_per_accepted_ratio", scope)
                 finds += ratio.difference(ALPHA).verdict == "better"
             what = f"finds the dry run's {1 - factor:.0%} less time, {scope}, {tasks}×3"
-            targets.at_least(what, 100 * finds / experiments, 70, "%")
+            targets.at_least(what, 100 * finds / experiments, 75, "%")
 
     source, decided = World().source(random, ARMS), []
     for _ in range(experiments):

@@ -9,6 +9,8 @@ from threeclocks.analysis.stats.sampled import Sampled
 from threeclocks.spans.conditions import DecisionRule, DecisionScope
 
 LIKELY_DIFFERENCE = 1.5  # the ratio for which `--until-decided` is given a likely length
+# Failures also take longer, so time and verdict add up to more variance than their sum.
+_TOGETHER = 1.18
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +96,7 @@ def _per_accepted(size: Size, spread: Spread, scope: DecisionScope) -> Sampled:
     unevenness = math.exp(spread.tasks**2)
     within = spread.repeats**2 * unevenness + spread.flips / spread.rate**2
     between = spread.effect**2 * unevenness + (spread.rate_effect / spread.rate) ** 2
-    sampled = _sampled(size, scope, within, between, is_log=True)
+    sampled = _sampled(size, scope, _TOGETHER * within, _TOGETHER * between, is_log=True)
     return (
         replace(sampled, draws=sampled.draws * spread.rate) if scope == "these-tasks" else sampled
     )
