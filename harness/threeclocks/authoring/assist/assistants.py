@@ -61,18 +61,13 @@ class Assistants:
                 change = await asyncio.to_thread(MinedChange.of_task, task)
                 drafts.append(writer.first_draft_usd(model, writer.request_for(task, change)))
             costs.append(_total(drafts))
-            self.notify(
-                f"The writer, {model.name}, has {count(len(to_write), 'task')}: "
-                f"{_about(costs[-1])} with one draft each, of at most {writer.MOST_DRAFTS}."
-            )
+            cost = _about(costs[-1], "for one draft each")
+            self.notify(f"Writer {model.name}: {count(len(to_write), 'task')}, {cost}.")
         if self.solver:
             model = self.solver.model
             costs.append(_total([solver.attempt_usd(model)] * len(to_solve)))
-            self.notify(
-                f"The solver, {model.name}, has {count(len(to_solve), 'task')}: "
-                f"{_about(costs[-1])} if each takes {solver.ASSUMED_CALLS} calls of "
-                f"{solver.ASSUMED_INPUT_TOKENS:,} uncached tokens."
-            )
+            cost = _about(costs[-1], f"at {solver.ASSUMED_CALLS} calls each")
+            self.notify(f"Solver {model.name}: {count(len(to_solve), 'task')}, {cost}.")
         self.estimated_usd = _total(costs)
         if self.estimated_usd is None:
             self.notify("No budget can be kept for a model whose price is unknown.")
@@ -119,5 +114,5 @@ def _total(costs: Sequence[float | None]) -> float | None:
     return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
-def _about(usd: float | None) -> str:
-    return "an unknown cost" if usd is None else f"an estimated ${usd:,.2f}"
+def _about(usd: float | None, basis: str) -> str:
+    return "at an unknown price" if usd is None else f"an estimated ${usd:,.2f} {basis}"

@@ -21,12 +21,12 @@ from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 
 # A guess at an attempt, for the estimate. It counts no caching, so most attempts cost less.
-ASSUMED_CALLS, ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS = 15, 15_000, 400
+ASSUMED_CALLS, _ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS = 15, 15_000, 400
 _FIRST_CALL_TOKENS = 2000
 
 
 def attempt_usd(model: Model) -> float | None:
-    call_usd = estimate_usd(model, ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS)
+    call_usd = estimate_usd(model, _ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS)
     return None if call_usd is None else ASSUMED_CALLS * call_usd
 
 

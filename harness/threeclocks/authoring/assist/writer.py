@@ -17,7 +17,7 @@ from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 from threeclocks.text import listed, well_formed
 
-MOST_DRAFTS = 3
+_MOST_DRAFTS = 3
 SYSTEM = """\
 You write the instruction for a programming task, as a clear issue. An engineer will get it with \
 the repository as it was before a commit, and will see neither that commit nor its tests. The \
@@ -60,7 +60,7 @@ async def write_instruction(
     message, problem = request_for(task, change), ""
     spending.expect(first_draft_usd(endpoint.model, message))
     conversation = Conversation(endpoint, spending, SYSTEM, ())
-    for _ in range(MOST_DRAFTS):
+    for _ in range(_MOST_DRAFTS):
         conversation.tell(message)
         reply = await conversation.ask(Tracer(lambda span: None).root(Op.AGENT))
         drafts = _INSTRUCTION.findall(well_formed(reply.text))
@@ -77,7 +77,7 @@ async def write_instruction(
         message = "\n".join(
             ["An audit of the task found that:", *faults, f"Mend that. {_ASK_AGAIN}"]
         )
-    return f"the writer gave no instruction in {MOST_DRAFTS} tries: {problem}"
+    return f"the writer gave no instruction in {_MOST_DRAFTS} tries: {problem}"
 
 
 def _cut(text: str, most_chars: int) -> str:
