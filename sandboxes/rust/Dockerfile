@@ -2,8 +2,10 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 
-# Debian keeps the -web packages current, to build its browsers. Its plain rustc is 1.63.
-RUN apt-get update \
+# Debian keeps the -web packages current, to build its browsers. They come from the next Debian,
+# since bookworm's Cargo does not match its libgit2, and cannot fetch a git dependency.
+RUN echo 'deb http://deb.debian.org/debian trixie main' > /etc/apt/sources.list.d/trixie.list \
+    && apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         bash ca-certificates git patch procps \
         cargo-web rustc-web gcc libc6-dev make pkg-config python3 \

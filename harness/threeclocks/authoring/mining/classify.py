@@ -11,9 +11,12 @@ from threeclocks.authoring.mining import only
 from threeclocks.authoring.mining.candidate import JUDGING_SEED, Candidate
 from threeclocks.errors import BadInput
 from threeclocks.sandbox.protocol import Backend, FileError, Sandbox, SandboxDied
+from threeclocks.spans.clock import now_ns
+from threeclocks.spans.clock import seconds as to_seconds
 from threeclocks.spec.task import Task
 
 _FIRST_SEED, _SECOND_SEED, _LAST_SEED = 2, 3, 4
+_PATIENCE, _LEAST_PATIENCE_S = 10, 60  # times as long as the tests take with the change
 
 
 class ProjectBroken(CheckFailed):
@@ -59,23 +62,25 @@ async def classify_tests(backend: Backend, task: Task, candidate: Candidate) -> 
     changed, suite = candidate.changed_tests, candidate.suite
     hidden = read_hidden_tests(task.folder)
 
-    async def run(sandbox: Sandbox, tests: Sequence[str], seed: int) -> RunOfTests:
+    async def run(
+        sandbox: Sandbox, tests: Sequence[str], seed: int, seconds: float = task.accept.seconds
+    ) -> RunOfTests:
         await sandbox.place(sandbox.tests, hidden, ["report.xml"])
         command = candidate.command(only.EVERYTHING, tests, seed)
-        return await _run(sandbox, command, task, "before" if sandbox is old else "after")
+        return await _run(sandbox, command, task, seconds, "after" if sandbox is new else "before")
 
-    async with image.start() as old:
-        before = [await run(old, changed, _FIRST_SEED)]
-        if before[0].with_outcome("passed") and not before[0].with_outcome("failed"):
-            raise CheckFailed("its tests pass without its change")
-        async with image.start() as new:
-            await solve(backend, task, new)
-            after = [await run(new, changed, _FIRST_SEED)]
-            _require_fixed_tests(before[0], after[0])
-            before.append(await run(old, changed, _SECOND_SEED))
-            after.append(await run(new, changed, _SECOND_SEED))
-            suite_before = await run(old, suite, JUDGING_SEED)
-            suite_after = [await run(new, suite, seed) for seed in (JUDGING_SEED, _LAST_SEED)]
+    async with image.start() as new, image.start() as old:
+        await solve(backend, task, new)
+        start_ns = now_ns()
+        after = [await run(new, changed, _FIRST_SEED)]
+        # The change may mend a hang, and waiting out the whole limit for that would be slow.
+        patience_s = max(_LEAST_PATIENCE_S, _PATIENCE * to_seconds(now_ns() - start_ns))
+        before = [await run(old, changed, _FIRST_SEED, min(round(patience_s), task.accept.seconds))]
+        _require_fixed_tests(before[0], after[0])
+        before.append(await run(old, changed, _SECOND_SEED))
+        after.append(await run(new, changed, _SECOND_SEED))
+        suite_before = await run(old, suite, JUDGING_SEED)
+        suite_after = [await run(new, suite, seed) for seed in (JUDGING_SEED, _LAST_SEED)]
     return tests_that_hold(before, after, suite_before, suite_after)
 
 
@@ -119,6 +124,8 @@ def _fixed(before: RunOfTests, after: RunOfTests) -> set[str]:
 
 
 def _require_fixed_tests(before: RunOfTests, after: RunOfTests) -> None:
+    if before.with_outcome("passed") and not before.with_outcome("failed"):
+        raise CheckFailed("its tests pass without its change")
     if not after.outcomes:
         raise ProjectBroken("the test command wrote no JUnit report with tests in it", after.output)
     if not after.with_outcome("passed") and after.with_outcome("failed"):
@@ -130,8 +137,8 @@ def _require_fixed_tests(before: RunOfTests, after: RunOfTests) -> None:
     raise CheckFailed("no test fails before its change and passes after it", after.output)
 
 
-async def _run(sandbox: Sandbox, command: str, task: Task, when: str) -> RunOfTests:
-    report, seconds = f"{sandbox.tests}/report.xml", task.accept.seconds
+async def _run(sandbox: Sandbox, command: str, task: Task, seconds: float, when: str) -> RunOfTests:
+    report = f"{sandbox.tests}/report.xml"
     pytest_options = (
         f"{task.workspace.env.get('PYTEST_ADDOPTS', '')} --junitxml={shlex.quote(report)}"
     )

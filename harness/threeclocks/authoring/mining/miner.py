@@ -19,6 +19,7 @@ from threeclocks.sandbox.protocol import Backend
 from threeclocks.text import count
 
 _MAX_BROKEN_IN_A_ROW = 6
+_MAX_BROKEN_AFTER_A_TASK = 20  # the set-up then works, and only a stretch of history fails
 _RANKED_PER_TASK, _FEWEST_RANKED = 4, 40
 _UNSHALLOW = "It is a shallow clone: run 'git fetch --unshallow' in it for the older commits."
 
@@ -54,11 +55,16 @@ class Miner:
         self.mined_instructions: dict[str, str] = {}  # by commit, before anyone's edits
 
     @property
+    def _has_given_up(self) -> bool:
+        most = _MAX_BROKEN_AFTER_A_TASK if self._kept else _MAX_BROKEN_IN_A_ROW
+        return self._broken_in_a_row >= most
+
+    @property
     def warnings(self) -> list[str]:
         warnings = []
         if self._history.is_shallow:
             warnings.append(_UNSHALLOW)
-        if self._broken_in_a_row >= _MAX_BROKEN_IN_A_ROW:
+        if self._has_given_up:
             warnings.append(
                 f"Stopped, as {self._broken_in_a_row} commits in a row could not be built or "
                 "tested. Say how with --install, --setup and --test."
@@ -72,7 +78,7 @@ class Miner:
         running: set[asyncio.Task[None]] = set()
 
         def may_start_another() -> bool:
-            if self._broken_in_a_row >= _MAX_BROKEN_IN_A_ROW or len(running) >= concurrency:
+            if self._has_given_up or len(running) >= concurrency:
                 return False
             return wanted.tasks is None or self._kept + len(running) < wanted.tasks
 
