@@ -80,9 +80,12 @@ _PLUMBING = re.compile(
 _LONGEST = 4000
 _WITH_VERBS = re.compile(
     rf"(({_RUNNERS}) run|{_RUNNERS}|git|gh|go|cargo|pip3?|uv|docker|dotnet|codex) [a-z][\w:-]*"
+    # These also run tasks that the user has named.
+    r"|(mix|mvnw?|gradlew?|bazel(isk)?|swift|zig|flutter|dart|sbt|rails|playwright)"
+    r" (test|build|compile|package|format|analyze)\b"
 )
 _NAME_CHARS = 40
-_PLAIN_NAME = re.compile(r"[a-z][a-z0-9+_-]*")
+_PLAIN_NAME = re.compile(r"[a-z][a-z0-9+-]*|apply_patch|py_compile|pg_[a-z]+")
 
 _MCP_TOOL = re.compile(r"mcp__(.+?)__(.+)")
 _BY_NAME = {

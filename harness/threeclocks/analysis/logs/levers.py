@@ -49,6 +49,15 @@ class LeverInputs:
         return shlex.join(["threeclocks", *words, *self.db_words])
 
     @property
+    def last_week_command(self) -> str:
+        """The same logs and project, over the last 7 days."""
+        words = list(self.logs_command)
+        if "--since" in words:
+            position = words.index("--since")
+            del words[position : position + 2]
+        return self.command(*words, "--since", "7d")
+
+    @property
     def experiment_command(self) -> str:
         return self.command(*self.logs_command, "--experiment", EXPERIMENT_FILE)
 
@@ -58,7 +67,7 @@ def levers(inputs: LeverInputs) -> tuple[HistoryLever, ...]:
     if not inputs.calls:
         return ()
     fast_modes = sorted(_fast_modes(inputs), key=_most_saved_first)[:_FAST_MODES]
-    others = (_other_provider, _faster_tests, _cache, _context, _search)
+    others = (_other_provider, _faster_tests, _faster_command, _cache, _context, _search)
     candidates = [*fast_modes, *(lever for make in others if (lever := make(inputs)))]
     least_s = _WORTH_NAMING * inputs.total.seconds
     least_usd = _WORTH_NAMING * (inputs.total.cost_usd or math.inf)
@@ -174,21 +183,37 @@ def _other_provider(inputs: LeverInputs) -> HistoryLever | None:
 
 
 def _faster_tests(inputs: LeverInputs) -> HistoryLever | None:
-    tests = [command for command in inputs.commands if command.kind == "test"]
-    if not tests or not tests[0].seconds:
+    tests = _slowest_command(inputs, ("test",))
+    return _twice_as_fast(inputs, "faster-tests", tests) if tests else None
+
+
+def _faster_command(inputs: LeverInputs) -> HistoryLever | None:
+    """A command that took longer than any tests, as a commit with slow hooks may."""
+    command = _slowest_command(inputs, ("test", "build", "lint", "install", "vcs"))
+    if command is None or command.kind == "test":
         return None
-    # Runs may overlap other work, so it takes its share of the tests' time on the critical path.
-    slowest, all_tests_s = tests[0], sum(command.seconds for command in tests)
-    critical_s = inputs.total.seconds_in("tools.test") * slowest.seconds / all_tests_s
+    return _twice_as_fast(inputs, "faster-command", command)
+
+
+def _slowest_command(inputs: LeverInputs, kinds: Sequence[str]) -> CommandTime | None:
+    of_kinds = (command for command in inputs.commands if command.kind in kinds)
+    return next((command for command in of_kinds if command.seconds), None)
+
+
+def _twice_as_fast(inputs: LeverInputs, name: str, command: CommandTime) -> HistoryLever:
+    # Runs may overlap other work, so it takes its share of its kind's time on the critical path.
+    part = f"tools.{command.kind}"
+    of_kind_s = sum(other.seconds for other in inputs.commands if other.kind == command.kind)
+    critical_s = inputs.total.seconds_in(part) * command.seconds / of_kind_s
     return _lever(
-        "faster-tests",
-        f"{slowest.command} twice as fast",
+        name,
+        f"{command.command} twice as fast",
         critical_s / 2,
         0.0,
         "prediction",
-        f"The agent waited {units.duration(critical_s)} for it in {count(slowest.calls, 'call')}. "
-        "The check does the same for all tests.",
-        inputs.command("whatif", "logs", "--faster", "tools.test=2"),
+        f"The agent waited {units.duration(critical_s)} for it in {count(command.calls, 'call')}. "
+        f"The check does the same for all commands of the kind {command.kind}.",
+        inputs.command("whatif", "logs", "--faster", f"{part}=2"),
     )
 
 
@@ -203,7 +228,9 @@ def _cache(inputs: LeverInputs) -> HistoryLever | None:
             continue
         resent = (cacheable - calls.cache_read_tokens)[expired]
         expiries += int(expired.sum())
-        within_an_hour += int((calls.idle_before_s[expired] < _LONG_CACHE_LIFE_S).sum())
+        if calls.provider == "anthropic":  # which sells a one-hour cache
+            is_bridged = calls.idle_before_s < _LONG_CACHE_LIFE_S
+            within_an_hour += int((expired & is_bridged & (calls.cache_write_1h_tokens == 0)).sum())
         tokens += float(resent.sum())
         saves_s += _extra_wait_s(calls, expired)
         prices = _prices(inputs.market, calls)
@@ -211,20 +238,23 @@ def _cache(inputs: LeverInputs) -> HistoryLever | None:
         saves_usd += float(np.sum(resent * (paid_usd - (prices.cache_read if prices else 0))))
     if not expiries:
         return None
+    remedy = "Compact before a pause, or start a new conversation after one."
+    if within_an_hour:
+        remedy += f" A one-hour cache, whose writes cost more, would bridge {within_an_hour:,}."
     return _lever(
         "cache",
-        "a cache that outlives pauses",
+        "no expired cache after a pause",
         saves_s if _has_waits(inputs) else None,
         _known(-saves_usd),
         "ceiling",
         f"The cache expired in {count(expiries, 'pause')}, and {tokens:,.0f} tokens were read "
-        f"anew. A one-hour cache, whose writes cost more, would bridge {within_an_hour:,} of them. "
-        "After a longer one, start a new conversation.",
-        inputs.command("logs", "--since", "7d"),
+        f"anew. {remedy} A week later, the check shows what is left.",
+        inputs.last_week_command,
     )
 
 
 def _context(inputs: LeverInputs) -> HistoryLever | None:
+    """A compacted context starts small and grows back to the limit, so it averages half or more."""
     large_calls = 0
     saves_s = saves_usd = 0.0
     for calls in inputs.calls:
@@ -232,9 +262,16 @@ def _context(inputs: LeverInputs) -> HistoryLever | None:
             continue
         large_calls += int(large.sum())
         saves_s += _extra_wait_s(calls, large)
-        cached_excess = np.minimum(calls.input_tokens - COMPACT_AT_TOKENS, calls.cache_read_tokens)
-        prices = _prices(inputs.market, calls)
-        saves_usd += float(cached_excess[large].sum()) * (prices.cache_read if prices else math.nan)
+        if (prices := _prices(inputs.market, calls)) is None:
+            saves_usd = math.nan
+            continue
+        # What is new in a call is paid for anyway. What it carries on is cached, or was sent again.
+        carried = np.fmax(calls.previous_input_tokens, calls.cache_read_tokens)
+        excess = np.minimum(calls.input_tokens - COMPACT_AT_TOKENS / 2, carried)
+        cached_share = calls.cache_read_tokens / np.maximum(carried, 1)
+        token_usd = cached_share * prices.cache_read
+        token_usd += (1 - cached_share) * _input_usd_per_new_token(calls, prices)
+        saves_usd += float(np.nansum((excess * token_usd)[large]))
     if not large_calls:
         return None
     return _lever(
@@ -243,8 +280,9 @@ def _context(inputs: LeverInputs) -> HistoryLever | None:
         saves_s if _has_waits(inputs) else None,
         _known(-saves_usd),
         "ceiling",
-        f"It counts the longer waits of {count(large_calls, 'larger call')}, and their cached "
-        "tokens above that size. Compacting costs time and money too, and may lose detail.",
+        f"It counts the longer waits of {count(large_calls, 'larger call')}, and their old tokens "
+        "above half that size, the least that such a context averages. Compacting costs time and "
+        "money too, and may lose detail.",
         inputs.experiment_command,
         arm="compacted",
         model=_arm_model(inputs.calls[0]),

@@ -35,9 +35,8 @@ def fit_line(
         return None
     order = np.lexsort((y, x))
     sample = order[np.linspace(0, len(x) - 1, min(len(x), _MOST_CALLS)).round().astype(int)]
-    first, second = (sample[indexes] for indexes in np.triu_indices(len(sample), 1))
-    runs = x[second] - x[first]
-    slopes = (y[second] - y[first])[runs > 0] / runs[runs > 0]
+    runs, rises = (np.subtract.outer(axis[sample], axis[sample]) for axis in (x, y))
+    slopes = rises[runs > 0] / runs[runs > 0]
     # Sen's interval, from the variance of Kendall's statistic less that of the ties.
     _, ties = np.unique(x[sample], return_counts=True)
     variance = _kendall_variance(len(sample)) - sum(map(_kendall_variance, ties.tolist()))
@@ -75,4 +74,5 @@ def _around_median(values: Floats, variance: float) -> tuple[float, float, float
     if rank < 0 or not len(values):
         return None
     ordered = np.sort(values)
-    return float(ordered[rank]), float(np.median(ordered)), float(ordered[-1 - rank])
+    median = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    return float(ordered[rank]), float(median), float(ordered[-1 - rank])

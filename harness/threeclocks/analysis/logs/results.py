@@ -69,7 +69,7 @@ class SlowRequest(Result):
 class HistoryLever(Result):
     """A change, and what it would have saved on the requests of the report."""
 
-    name: str  # fast-mode, other-provider, faster-tests, cache, context or search
+    name: str  # fast-mode, other-provider, faster-tests, faster-command, cache, context or search
     title: str
     saves_s: float | None
     extra_cost_usd: float | None  # negative if it saves money

@@ -184,9 +184,14 @@ def _answer(total: GroupTime, ranked: Sequence[HistoryLever]) -> Iterator[str]:
     if safe and safe[0].saves_s:
         quickest = safe[0]
         yield f"With these models the best lever on time is {quickest.title}: {_effect(quickest)}."
+    if total.seconds_in(f"model.{Phase.UNSPLIT}") > total.seconds_in("model") / 2:
+        yield (
+            "A faster model may save more, but these logs cannot say how much: they do not show "
+            "how fast the model wrote."
+        )
     cheapest = min(safe, key=lambda lever: lever.extra_cost_usd or 0, default=None)
     if cheapest and (usd := cheapest.extra_cost_usd or 0) < 0:
-        saving = f"it would have saved at most {units.usd(-usd)}"
+        saving = f"it would have saved at most {units.usd(-usd)} at list prices"
         yield f"The best lever on cost is {cheapest.title}: {saving}."
 
 

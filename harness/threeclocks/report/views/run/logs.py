@@ -142,7 +142,9 @@ def _extra_cost(lever: HistoryLever) -> str:
     usd = lever.extra_cost_usd
     if not usd:
         return units.UNKNOWN if usd is None else "same"
-    return f"{'+' if usd > 0 else '−'}{units.usd(abs(usd))}"
+    if usd > 0:
+        return f"{units.usd(usd)} more"
+    return f"{'≤ ' if lever.certainty == 'ceiling' else ''}{units.usd(-usd)} less"
 
 
 def _per_hour(lever: HistoryLever) -> str:

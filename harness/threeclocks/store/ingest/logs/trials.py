@@ -96,6 +96,7 @@ class StepSpans:
         self._provider = ""
         self._calls = 0
         self._delegating: list[tuple[LoggedTool, Span]] = []
+        self._starting_calls: dict[str, dict[str, Value]] = {}  # attributes, by sub-agent's id
 
     def add(self, work: RequestWork) -> None:
         self._provider = work.source.provider
@@ -105,7 +106,12 @@ class StepSpans:
         started = {tool.sub_agent_id for tool, _ in self._delegating}
         if missing := started - {run.thread.sub_agent_id for run in work.sub_agents}:
             self.issues[IngestIssue.MISSING_SUB_AGENT] += len(missing)
+        # The call that started it stands for its unknown cost, so that each sum is a lower bound.
+        for sub_agent_id, attributes in self._starting_calls.items():
+            if sub_agent_id in missing:
+                attributes[names.COST_IS_PARTIAL] = True
         self._delegating.clear()
+        self._starting_calls.clear()
 
     def _sub_agent(self, run: SubAgentRun) -> Span:
         """The sub-agent's span: in the tool that waited for it, or else in the background."""
@@ -151,6 +157,9 @@ class StepSpans:
             self.spans.append(span)
             if isinstance(step, LoggedCall):
                 self._add_cost(step, span, attributes)
+                for tool in step.tools:
+                    if tool.sub_agent_id:
+                        self._starting_calls[tool.sub_agent_id] = attributes
             elif isinstance(step, LoggedTool):
                 last_tool = span
                 if step.sub_agent_id:
