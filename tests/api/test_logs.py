@@ -301,7 +301,7 @@ def test_each_lever_is_priced_on_the_history_and_its_check_agrees(home):
     assert levers["cache"].extra_cost_usd == pytest.approx(
         usd(90_000, 0) - usd(0, 90_000), rel=0.01
     )
-    assert levers["context"].extra_cost_usd == pytest.approx(-usd(50_010, 0))
+    assert levers["context"].extra_cost_usd == pytest.approx(-usd(100_010, 0))
 
     for name, faster in (("fast-mode", {"generation": 2.5}), ("faster-tests", {"tools.test": 2})):
         prediction = threeclocks.whatif(faster=faster, db=home.db)
@@ -314,6 +314,39 @@ def test_each_lever_is_priced_on_the_history_and_its_check_agrees(home):
     assert arms == [OPUS, *(levers[name].arm for name in ("fast-mode", "search", "context"))]
     with pytest.raises(threeclocks.BadInput, match="exists already"):
         home.read(experiment="levers.toml")
+
+
+def test_a_large_context_also_costs_what_was_sent_again_after_a_pause(home):
+    log = ClaudeLog().ask().reply(2, read=90_000)
+    log.ask(after_s=7200).reply(2, read=0, written=120_000).save(home.folder)
+    report = threeclocks.read_logs(home.folder, since="all")
+    levers = {lever.name: lever for lever in report.levers}
+    written_usd = list_price_usd("anthropic", OPUS, Usage(70_000, 0, 0, 70_000), None, None)
+    assert levers["context"].extra_cost_usd == pytest.approx(-written_usd, rel=0.01)
+    assert "one-hour cache" not in levers["cache"].basis
+    assert levers["cache"].check.startswith(f"threeclocks logs {home.folder} --since 7d --db")
+
+
+def test_a_command_that_is_slower_than_the_tests_is_a_lever_and_unsplit_time_is_owned_up_to(home):
+    log = ClaudeLog().ask().reply(2, "mix test test/cart").result(10)
+    log.reply(2, "git commit -m x").result(40).reply(2, f"{SECRET}_helper").result(1).reply(2)
+    report = home.read(log)
+    saved_s = {lever.title: lever.saves_s for lever in report.levers if not lever.arm}
+    assert saved_s == pytest.approx({"git commit twice as fast": 20, "mix test twice as fast": 5})
+    assert report.commands[-1].command == "script"
+    assert any("A faster model may save more" in sentence for sentence in report.answer)
+
+
+def test_a_cost_without_a_sub_agents_log_is_a_lower_bound(home):
+    log = ClaudeLog().ask().reply(2, ("Agent", {})).result(60, agentId="a1").reply(2)
+    assert home.read(log).total.unpriced_calls == 1
+
+
+def test_reading_nothing_new_writes_nothing(home):
+    home.read(history())
+    before = home.rows("FROM runs")
+    home.read()
+    assert home.rows("FROM runs") == before
 
 
 def test_nothing_private_is_stored_or_shown_unless_asked_for_and_next_commands_run(home):

@@ -7,8 +7,10 @@ from typing import Protocol
 Value = str | bool | int | float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Span:
+    """Treat it as frozen. A frozen class is several times slower to make, and there are many."""
+
     trace_id: str
     span_id: str
     parent_span_id: str | None

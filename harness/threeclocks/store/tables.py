@@ -90,9 +90,9 @@ class JsonLines:
 
     def extend(self, rows: Iterable[Row]) -> None:
         options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-        for row in rows:
-            self.text += orjson.dumps(row, option=options)
-            self.columns.update(row)
+        rows = list(rows)
+        self.text += b"".join([orjson.dumps(row, option=options) for row in rows])
+        self.columns.update(*rows)
 
 
 def add_spans(connection: DuckDBPyConnection, run_id: str, spans: Sequence[Span]) -> None:
@@ -226,24 +226,26 @@ def rebuild_ledger(connection: DuckDBPyConnection) -> None:
 
 
 def _span_row(span: Span, run_id: str) -> Row:
-    attributes, content = dict(span.attributes), None
+    attributes = dict(span.attributes)
+    row: Row = {
+        "run_id": run_id,
+        "trace_id": span.trace_id,
+        "span_id": span.span_id,
+        "parent_span_id": span.parent_span_id,
+        "name": span.name,
+        "operation": span.operation,
+        "start_ns": span.start_ns,
+        "end_ns": span.end_ns,
+        "attributes": attributes,
+    }
     if not names.CONTENT.isdisjoint(attributes):
-        content = {key: attributes.pop(key) for key in span.attributes if key in names.CONTENT}
-    row: Row = {_COLUMNS[key]: value for key, value in attributes.items() if key in _COLUMNS}
-    if (operation := span.operation) == Op.TRIAL:
+        content_keys = [key for key in attributes if key in names.CONTENT]
+        row["content"] = {key: attributes.pop(key) for key in content_keys}
+    for key, value in attributes.items():
+        if key in _COLUMNS:
+            row[_COLUMNS[key]] = value
+    if row["operation"] == Op.TRIAL:
         row.setdefault("trial_id", span.trace_id[:16])
-    row.update(
-        run_id=run_id,
-        trace_id=span.trace_id,
-        span_id=span.span_id,
-        parent_span_id=span.parent_span_id,
-        name=span.name,
-        operation=operation,
-        start_ns=span.start_ns,
-        end_ns=span.end_ns,
-        attributes=attributes,
-        content=content,
-    )
     return row
 
 

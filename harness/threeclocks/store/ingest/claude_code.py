@@ -29,6 +29,9 @@ _MAIN_SOURCES = ("repl_main_thread", "sdk")
 
 def conventional(trace: Sequence[RawSpan]) -> Iterator[RawSpan]:
     """The trace with Claude Code's spans rewritten. Spans of other programs pass unchanged."""
+    if not any(span.name.startswith("claude_code.") for span in trace):
+        yield from trace
+        return
     tools = {span.span_id: span for span in trace if span.name == _TOOL}
     parts: defaultdict[str | None, list[RawSpan]] = defaultdict(list)
     for span in trace:

@@ -55,7 +55,8 @@ def operation_of(span: RawSpan) -> Op | None:
 
 
 def has_usage(span: RawSpan) -> bool:
-    return _usage(span)[names.INPUT_TOKENS] is not None
+    keys = keys_by_meaning(span.attributes)
+    return names.INPUT_TOKENS in keys and _usage(span)[names.INPUT_TOKENS] is not None
 
 
 def embeds(span: RawSpan) -> bool:
@@ -65,9 +66,10 @@ def embeds(span: RawSpan) -> bool:
 
 def word(span: RawSpan, *keys: str) -> str | None:
     """The text of the first of `keys` that has any, cut to the length of a name."""
+    attributes = span.attributes
     for key in keys:
-        if key in span.attributes:
-            value = span.attributes[key]
+        if key in attributes:
+            value = attributes[key]
             if isinstance(value, str) and (text := value.strip()):
                 return text[:_NAME_CHARS]
     return None
@@ -158,7 +160,10 @@ def _usage(span: RawSpan) -> dict[str, int | None]:
     """The token counts, where input includes the cache and output includes the reasoning."""
     if not (keys := keys_by_meaning(span.attributes)):
         return dict.fromkeys(_TOKENS)
-    tokens = {name: _token_count(span, keys[name]) if name in keys else None for name in _TOKENS}
+    tokens: dict[str, int | None] = dict.fromkeys(_TOKENS)
+    for name in _TOKENS:
+        if name in keys:
+            tokens[name] = _token_count(span, keys[name])
     written = tokens[names.CACHE_WRITE_TOKENS] or 0
     cached = (tokens[names.CACHE_READ_TOKENS] or 0) + written
     input_tokens = tokens[names.INPUT_TOKENS]
@@ -169,7 +174,7 @@ def _usage(span: RawSpan) -> dict[str, int | None]:
     elif input_tokens == 0:  # no call has no input: the library had no count
         return dict.fromkeys(tokens)
     output, reasoning = tokens[names.OUTPUT_TOKENS], tokens[names.REASONING_TOKENS] or 0
-    if embeds(span) and input_tokens:
+    if input_tokens and embeds(span):
         tokens[names.OUTPUT_TOKENS] = 0
     elif output is not None and output < reasoning:  # its own count again, without the reasoning
         tokens[names.OUTPUT_TOKENS] = output + reasoning

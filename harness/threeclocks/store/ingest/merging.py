@@ -313,5 +313,5 @@ def _update_conditions(
 def _with_ids(trial: IngestedTrial, run_id: str, trial_id: str, repeat: Value) -> list[Span]:
     """The trial's spans with their run, id, arm and repeat. The root comes last."""
     ids = {names.RUN_ID: run_id, names.TRIAL_ID: trial_id, names.ARM: trial.arm}
-    root, *rest = (with_known(span, ids) for span in trial.spans)
+    root, *rest = [with_known(span, ids) for span in trial.spans]
     return [*rest, with_known(root, {names.REPEAT: repeat})]

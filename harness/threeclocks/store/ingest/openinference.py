@@ -3,7 +3,6 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -28,8 +27,10 @@ _SAME_CALL_NS = 50 * 10**6
 _PROVIDERS = {"vertexai": "google", "mistralai": "mistral", "xai": "x-ai"}
 
 
-def conventional(trace: Iterable[RawSpan]) -> list[RawSpan]:
+def conventional(trace: list[RawSpan]) -> list[RawSpan]:
     """The trace with the conventions' attributes added. Other libraries' spans pass unchanged."""
+    if not any(_KIND in span.attributes for span in trace):
+        return trace
     spans = [_rewritten(span) if _KIND in span.attributes else span for span in trace]
     calls = [span for span in spans if span.attributes.get(_KIND) == "LLM"]
     calls.sort(key=lambda call: (call.start_ns, call.span_id))

@@ -66,8 +66,10 @@ S = TypeVar("S", RawSpan, Span)
 
 def with_known(span: S, attributes: Mapping[str, Any]) -> S:
     """`span` with those of `attributes` that have a value."""
-    known = {key: value for key, value in attributes.items() if value is not None}
-    merged = {**span.attributes, **known}
+    merged = {**span.attributes}
+    for key, value in attributes.items():
+        if value is not None:
+            merged[key] = value
     if isinstance(span, RawSpan):
         return span._replace(attributes=merged)
     times = span.start_ns, span.end_ns
@@ -103,7 +105,8 @@ def spans_in_file(file: io.BufferedReader, faults: Counter[str]) -> Iterator[Raw
             parsed = _spans_in(_json(line))
         else:
             parsed = _parse_whole(b"".join([line, *lines]))
-        faults.update(parsed.faults)
+        if parsed.faults:
+            faults.update(parsed.faults)
         yield from parsed.spans
 
 
@@ -112,11 +115,11 @@ def _lines(stream: IO[bytes] | gzip.GzipFile, faults: Counter[str]) -> Iterator[
     pieces: list[bytes] = []
     try:
         while piece := stream.read1(_READ_BYTES):  # type: ignore[union-attr]
-            *ended, rest = piece.split(b"\n")
-            for end in ended:
-                yield b"".join([*pieces, end, b"\n"])
-                pieces = []
-            pieces.append(rest)
+            for part in io.BytesIO(piece):
+                pieces.append(part)
+                if part.endswith(b"\n"):
+                    yield b"".join(pieces)
+                    pieces = []
     except (EOFError, zlib.error, gzip.BadGzipFile):
         if not any(pieces):  # or else the torn line is counted
             faults[IngestIssue.DAMAGED] += 1
@@ -251,18 +254,14 @@ def _span(record: Mapping[str, Any], service: str | None) -> RawSpan:
     trace_id, span_id = _id(record["traceId"], 16), _id(record["spanId"], 8)
     if not (0 < start_ns <= end_ns < _LAST_NS and trace_id and span_id):
         raise ValueError
-    status = record.get("status") or {}
+    parent_id = _id(record.get("parentSpanId") or "", 8)
+    name, attributes = well_formed(record.get("name") or ""), _attributes(record.get("attributes"))
+    error, events = None, record.get("events")
+    if (status := record.get("status")) and status.get("code") in _ERROR:
+        error = well_formed(status.get("message") or "")
+    events = tuple(map(_event, events)) if events else ()
     return RawSpan(
-        trace_id=trace_id,
-        span_id=span_id,
-        parent_span_id=_id(record.get("parentSpanId") or "", 8),
-        name=well_formed(record.get("name") or ""),
-        start_ns=start_ns,
-        end_ns=end_ns,
-        attributes=_attributes(record.get("attributes")),
-        service=service,
-        error=well_formed(status.get("message") or "") if status.get("code") in _ERROR else None,
-        events=tuple(map(_event, record.get("events") or ())),
+        trace_id, span_id, parent_id, name, start_ns, end_ns, attributes, service, error, events
     )
 
 

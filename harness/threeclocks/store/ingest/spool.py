@@ -10,7 +10,7 @@ from threeclocks.spans import names
 from threeclocks.spans.names import Op
 from threeclocks.store.ingest.parsing import RawSpan
 
-_SPANS_IN_MEMORY = 20_000
+_SPANS_IN_MEMORY = 5000
 
 
 @dataclass(slots=True)
@@ -39,7 +39,8 @@ class TraceSpool:
     def add(self, span: RawSpan) -> None:
         if (trace := self.traces.get(span.trace_id)) is None:
             trace = self.traces[span.trace_id] = SpooledTrace(span.start_ns)
-        trace.start_ns = min(trace.start_ns, span.start_ns)
+        elif span.start_ns < trace.start_ns:
+            trace.start_ns = span.start_ns
         if names.RUN_ID in span.attributes:
             trace.is_ours = True
             trace.ends_a_run |= span.name == Op.RUN_END
@@ -48,7 +49,7 @@ class TraceSpool:
         if self.spans_added % _SPANS_IN_MEMORY == 0:
             for trace_id, spans in self._in_memory.items():
                 self.traces[trace_id].offsets.append(self._file.tell())
-                pickle.dump([tuple(span) for span in spans], self._file)
+                pickle.dump(list(map(tuple, spans)), self._file, pickle.HIGHEST_PROTOCOL)
             self._in_memory.clear()
 
     def take(self, trace_id: str) -> list[RawSpan]:

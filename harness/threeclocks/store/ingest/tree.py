@@ -34,7 +34,7 @@ def tree_of(trace: Sequence[RawSpan], issues: Counter[str]) -> TraceTree:
 
     This cannot use SpanTree, which needs one root and parents that are already valid.
     """
-    rewritten = openinference.conventional(claude_code.conventional(trace))
+    rewritten = openinference.conventional(list(claude_code.conventional(trace)))
     spans = {span.span_id: span for span in rewritten}
     children: defaultdict[str | None, list[RawSpan]] = defaultdict(list)
     for span_id, parent in _parents(spans, issues).items():
@@ -77,7 +77,10 @@ def _parents(spans: dict[str, RawSpan], issues: Counter[str]) -> dict[str, str |
             parents[span_id] = None
             issues[IngestIssue.ORPHAN] += 1
     reached_from: dict[str, str] = {}
-    for first in parents:
+    for first, its_parent in parents.items():
+        if its_parent in reached_from:  # most spans, and none of them closes a cycle
+            reached_from.setdefault(first, first)
+            continue
         path: list[str] = []
         current: str | None = first
         while current is not None and current not in reached_from:

@@ -43,6 +43,7 @@ class _Converted(NamedTuple):
 
     span: Span
     raw: RawSpan
+    is_call: bool
 
 
 class _Ancestry(NamedTuple):
@@ -65,11 +66,11 @@ def trial_of(trace: Sequence[RawSpan], price: Price) -> IngestedTrial:
     root, attempt, main_agent = _outer_spans(tree)
     steps = list(_converted(tree, main_agent, faults))
     steps.sort(key=lambda step: (step.span.start_ns, step.span.span_id))
-    calls = [step for step in steps if step.span.operation == Op.CHAT]
+    calls = [step for step in steps if step.is_call]
     main_calls = [call for call in calls if call.span.attributes[names.AGENT] == MAIN_AGENT]
 
     inner_spans = [attempt, with_known(main_agent, _prompt(tree, main_calls))]
-    inner_spans += [step.span for step in steps if step.span.operation != Op.CHAT]
+    inner_spans += [step.span for step in steps if not step.is_call]
     for seq, call in enumerate(calls, 1):
         inner_spans += _timed_and_priced(call.span, seq, call.raw, price, faults)
 
@@ -136,18 +137,18 @@ def _task(tree: TraceTree) -> str:
 
 def _converted(tree: TraceTree, main: Span, faults: Counter[str]) -> Iterator[_Converted]:
     """Our span for each step, under the main agent's."""
-    pending = [(step, _Ancestry((main,), MAIN_AGENT, False)) for step in tree.steps]
+    outermost = _Ancestry((main,), MAIN_AGENT, False)
+    pending = [(step, outermost) for step in tree.steps]
     while pending:
         step, ancestry = pending.pop()
         if step.operation == Op.AGENT and not ancestry.is_delegated:
             # The agents that the user waits for, one after another, are together the main one.
             makes_calls = any(child.operation == Op.CHAT for child in step.below)
-            pending += [
-                (child, ancestry._replace(is_delegated=makes_calls)) for child in step.below
-            ]
+            inside = ancestry._replace(is_delegated=makes_calls)
+            pending += [(child, inside) for child in step.below]
             continue
         span, parents = _fitted(_span(step, ancestry), ancestry.parents, faults)
-        yield _Converted(span, step.span)
+        yield _Converted(span, step.span, step.operation == Op.CHAT)
         if step.below:
             inside = _Ancestry((*parents, span), str(span.attributes[names.AGENT]), True)
             pending += [(child, inside) for child in step.below]
@@ -176,7 +177,7 @@ def _span(step: TraceStep, ancestry: _Ancestry) -> Span:
         attributes = {names.REASON: word(raw, names.REASON)}
     name = f"{step.operation} {subject or ''}".strip()
     known = {key: value for key, value in attributes.items() if value is not None}
-    known |= {names.AGENT: agent, names.ATTEMPT: 1}
+    known[names.AGENT], known[names.ATTEMPT] = agent, 1
     return Span(raw.trace_id, raw.span_id, parent.span_id, name, raw.start_ns, raw.end_ns, known)
 
 

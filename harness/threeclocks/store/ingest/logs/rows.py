@@ -20,12 +20,13 @@ Row = dict[str, Any]
 ODD_ROW_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 _MOST = 10**9  # tokens or milliseconds
 _NAME_CHARS = 200
+_READ_BYTES = 1 << 17  # many rows are longer than the default buffer
 _FIRST_YEAR, _LAST_YEAR = 2000, 2100
 
 
 def rows_of(path: Path, issues: Counter[str]) -> Iterator[Row]:
     """Each row that is a JSON object. A file that ends in .json is one row. Raises OSError."""
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=_READ_BYTES) as file:
         lines: Iterable[bytes] = file
         if path.suffix == ".zst":
             reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
@@ -34,7 +35,11 @@ def rows_of(path: Path, issues: Counter[str]) -> Iterator[Row]:
             lines = [file.read()]
         try:
             for line in lines:
-                if type(row := _loaded(line)) is dict:
+                try:
+                    row = orjson.loads(line)
+                except ValueError:
+                    row = _loosely_loaded(line)
+                if type(row) is dict:
                     yield row
                 elif line.strip():
                     issues[IngestIssue.TORN_ROW] += 1
@@ -42,12 +47,8 @@ def rows_of(path: Path, issues: Counter[str]) -> Iterator[Row]:
             issues[IngestIssue.TORN_ROW] += 1
 
 
-def _loaded(line: bytes) -> Any:
-    try:
-        return orjson.loads(line)
-    except ValueError:
-        pass
-    # orjson refuses half of an emoji, which is what is left where an agent cut an output short.
+def _loosely_loaded(line: bytes) -> Any:
+    """orjson refuses half of an emoji, which is what is left where an agent cut an output short."""
     try:
         return json.loads(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):

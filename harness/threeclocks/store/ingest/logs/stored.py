@@ -56,6 +56,8 @@ def file_states(connection: DuckDBPyConnection) -> dict[str, FileState]:
 
 
 def save_file_states(connection: DuckDBPyConnection, states: Sequence[FileState]) -> None:
+    if not states:
+        return
     places = json.dumps([state.places for state in states])
     connection.execute(
         f"DELETE FROM _store.log_files WHERE places IN {tables.STRING_LIST}", [places]
@@ -65,12 +67,14 @@ def save_file_states(connection: DuckDBPyConnection, states: Sequence[FileState]
 
 def requests(connection: DuckDBPyConnection) -> dict[str, StoredRequest]:
     sql = f"""
-        SELECT trace_id, run_id, arm, task, repeat, start_ns,
-            attributes ->> '$."{names.LOG_THREAD}"' AS thread_id,
-            attributes ->> '$."{names.LOG_FOLDERS}"' AS folders,
-            (attributes ->> '$."{names.LOG_SIZE}"')::BIGINT AS size,
-            (attributes ->> '$."{names.KEEPS_CONTENT}"')::BOOLEAN AS with_content
-        FROM _store.spans WHERE {_OF_LOGS} AND operation = 'trial' ORDER BY start_ns, trace_id"""
+        SELECT trace_id, run_id, arm, task, repeat, start_ns, more[1] AS thread_id,
+            more[2] AS folders, more[3]::BIGINT AS size, more[4]::BOOLEAN AS with_content
+        FROM (
+            SELECT *, json_extract_string(attributes, [
+                '$."{names.LOG_THREAD}"', '$."{names.LOG_FOLDERS}"', '$."{names.LOG_SIZE}"',
+                '$."{names.KEEPS_CONTENT}"']) AS more
+            FROM _store.spans WHERE operation = 'trial' AND {_OF_LOGS})
+        ORDER BY start_ns, trace_id"""
     return {row.trace_id: row for row in fetch_records(connection, StoredRequest, sql)}
 
 
@@ -122,18 +126,48 @@ def select(
 def write_runs(
     connection: DuckDBPyConnection, stored: Collection[StoredRequest], issues: Mapping[str, int]
 ) -> None:
-    """Writes the first and last span of both runs anew. `logs` becomes the latest run."""
+    """Writes the first and last span of both runs anew. `logs` becomes the latest run.
+
+    If that would change nothing it is skipped, since any write makes DuckDB pack many rows again.
+    """
+    starts = _run_attributes(stored, issues)
+    rows = connection.execute(
+        f"""SELECT attributes FROM _store.spans WHERE operation = 'run'
+        QUALIFY bool_or({_OF_LOGS}) OVER (ORDER BY start_ns) ORDER BY start_ns"""
+    ).fetchall()  # the runs of logs, and any later ones
+    if [json.loads(attributes) for (attributes,) in rows] == starts:
+        return
     connection.execute(
         f"DELETE FROM _store.spans WHERE {_OF_LOGS} AND operation IN ('run', 'run_end')"
     )
+    for start in starts:
+        run_id = str(start[names.RUN_ID])
+        end = {names.RUN_ID: run_id, names.STATUS: "complete"}
+        at_ns, start_id, end_id = now_ns(), digest(run_id), digest(f"{run_id} end")
+        spans = [
+            Span(start_id * 2, start_id, None, str(Op.RUN), at_ns, at_ns, start),
+            Span(start_id * 2, end_id, start_id, str(Op.RUN_END), at_ns, at_ns, end),
+        ]
+        tables.add_spans(connection, run_id, spans)
+
+
+def _commonest_first(words: Iterable[str]) -> list[str]:
+    return [word for word, _ in Counter(sorted(words)).most_common()]
+
+
+def _run_attributes(
+    stored: Collection[StoredRequest], issues: Mapping[str, int]
+) -> list[dict[str, Value]]:
+    """The attributes of each run's first span, those of `logs` last."""
+    starts = []
     for run_id in (REST_RUN, RUN):
         trials = [request for request in stored if request.run_id == run_id]
         if not trials and run_id == REST_RUN:
             continue
-        arms = Counter(trial.arm for trial in trials).most_common()
+        arms = _commonest_first(trial.arm for trial in trials)
         conditions = {
-            "arms": [{"name": arm, "model": arm.partition("/")[2] or None} for arm, _ in arms],
-            "tasks": [task for task, _ in Counter(trial.task for trial in trials).most_common()],
+            "arms": [{"name": arm, "model": arm.partition("/")[2] or None} for arm in arms],
+            "tasks": _commonest_first(trial.task for trial in trials),
             "concurrency": [1],
         }
         start: dict[str, Value] = {
@@ -142,12 +176,7 @@ def write_runs(
             names.RUN_KIND: names.LOGS,
             names.KEEPS_CONTENT: any(trial.with_content for trial in trials),
             names.CONDITIONS: json.dumps(conditions),
-            names.FAULTS: json.dumps(issues if run_id == RUN else {}),
+            names.FAULTS: json.dumps(issues if run_id == RUN else {}, sort_keys=True),
         }
-        end = {names.RUN_ID: run_id, names.STATUS: "complete"}
-        at_ns, start_id, end_id = now_ns(), digest(run_id), digest(f"{run_id} end")
-        spans = [
-            Span(start_id * 2, start_id, None, str(Op.RUN), at_ns, at_ns, start),
-            Span(start_id * 2, end_id, start_id, str(Op.RUN_END), at_ns, at_ns, end),
-        ]
-        tables.add_spans(connection, run_id, spans)
+        starts.append(start)
+    return starts
