@@ -23,7 +23,8 @@ def flowing(printed):
 @pytest.mark.parametrize("format", ["text", "markdown"])
 def test_a_report_leads_with_time_cost_and_phases(cli, day, format):
     text = flowing(cli("report", "--db", day[0], "--format", format)).replace("\\", "")
-    assert "theirs took 10.0 s and spent $0.500 on 2 calls: 55% wait, 20% generation, 15%" in text
+    lead = "theirs took 10.0 s and spent $0.500 on 2 calls: 55% wait, 20% generation, 15%"
+    assert lead in text.replace("**", "")
     assert "Another 30.0 s, waiting for the person, is outside the clocks" in text
     assert "1 call did not stream" in text and "1 tool call is inferred" in text
     assert "Where the time went" in text and "≥ 2.00" in text

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from threeclocks.accept.rubric.model_judge import JudgeFailed, ModelJudge, Opinion
+from threeclocks.accept.rubric.model_judge import JudgeFailed, ModelJudge, RubricOpinion
 from threeclocks.authoring.spending import BudgetSpent, Spending
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.spans import names
@@ -48,7 +48,7 @@ class JudgeTest:
                 output = str(opinion.attributes[names.CRITERION_OUTPUT])
                 raise JudgeIsWrong(f"the judge {wrongly}{when}", output)
 
-    async def _opinion(self, task: Task, work: str, what: str) -> Opinion:
+    async def _opinion(self, task: Task, work: str, what: str) -> RubricOpinion:
         judge = ModelJudge(self.endpoint, self.spending, Tracer(lambda span: None))
         try:
             opinion = await judge.opinion(task, work, samples=False)

@@ -31,7 +31,7 @@ class JudgeFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Opinion:
+class RubricOpinion:
     """What the judge made of one piece of work."""
 
     items: Sequence[ItemVerdict]
@@ -82,17 +82,17 @@ class ModelJudge:
             span.set(opinion.attributes)
             return verdict_from([*verdict.findings, record(span, opinion.finding)])
 
-    async def opinion(self, task: Task, work: str, *, samples: bool = True) -> Opinion:
+    async def opinion(self, task: Task, work: str, *, samples: bool = True) -> RubricOpinion:
         """Raises JudgeFailed, or what the hooks raise when no more calls may be paid for."""
         number, self._verdicts = self._verdicts, self._verdicts + 1
         first = await self._ask(task, work)
         if not samples or (number >= _SAMPLE_STRIDE and number % _SAMPLE_STRIDE):
-            return Opinion(first)
+            return RubricOpinion(first)
         try:
             second = await self._ask(task, work)
         except Exception:  # the verdict stands, whatever stops the second call
-            return Opinion(first)
-        return Opinion(first, second_opinion=all(item.met for item in second))
+            return RubricOpinion(first)
+        return RubricOpinion(first, second_opinion=all(item.met for item in second))
 
     async def _ask(self, task: Task, work: str) -> list[ItemVerdict]:
         conversation = Conversation(self._endpoint, self._hooks, prompt.SYSTEM, ())

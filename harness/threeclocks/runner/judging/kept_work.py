@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from threeclocks.accept.rubric.model_judge import JudgeFailed, ModelJudge, Opinion
+from threeclocks.accept.rubric.model_judge import JudgeFailed, ModelJudge, RubricOpinion
 from threeclocks.models.keys import Secrets
 from threeclocks.runner.judging.opening import open_judge
 from threeclocks.runner.rejudge import copying
@@ -66,7 +66,7 @@ def _unfinished_rubric(trial: RecordedTrial) -> Span:
 def _with_opinion(
     trial: RecordedTrial,
     criterion: Span,
-    opinion: Opinion,
+    opinion: RubricOpinion,
     found_by_judge: Mapping[str, Value],
     most_attempts: int,
 ) -> RecordedTrial:
