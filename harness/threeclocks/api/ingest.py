@@ -74,8 +74,10 @@ def ingest(
                     )
                 else:
                     merged = merging.merge(connection, spool, counts, name, list_price, shown.say)
-                for run_id in merged.runs:
-                    _prove_readable(connection, run_id, f"{paths[0]}{more}")
+                # Other people's traces were rewritten by us, and so need no proof.
+                if table or harbor_trials or any(trace.is_ours for trace in spool.traces.values()):
+                    for run_id in merged.runs:
+                        _prove_readable(connection, run_id, f"{paths[0]}{more}")
                 ids = dict.fromkeys([*merged.runs, *merged.known_runs])
                 runs = [run for run_id in ids for run in records.runs(connection, run_id)]
         except DatabaseLocked:

@@ -77,6 +77,8 @@ _AROUND_THE_AGENT = (Phase.SETUP, Phase.TESTS, Phase.VERIFICATION)
 # These run a command of the task's. Any other criterion is our own code, and so is verification.
 _CRITERIA_WITH_COMMAND = ("regression", "behaviour", "reward")
 _PERSON = Account(None, None, None, names.PERSON)
+# Python 3.11 is slow to look up an enum's member, and these are needed for each span.
+_AGENT, _CHAT, _GENERATION, _HELD, _TOOL = Op.AGENT, Op.CHAT, Op.GENERATION, Op.HELD, Op.TOOL
 
 
 def ledger(root: Span, spans: Sequence[Span]) -> Ledger:
@@ -175,7 +177,7 @@ def account_of(span: Span, parent_account: Account, has_children: bool) -> Accou
     if parent_account.phase in _WHOLE:
         return parent_account
     if parent_account.phase == Phase.VERIFICATION:
-        if span.operation == Op.HELD and span.attributes.get(names.REASON) == names.JUDGE_AGENT:
+        if span.operation == _HELD and span.attributes.get(names.REASON) == names.JUDGE_AGENT:
             return parent_account._replace(phase=None)
         return parent_account._replace(phase=Phase.TESTS) if _is_command(span) else parent_account
     agent, attempt = span.attributes.get(names.AGENT), span.attributes.get(names.ATTEMPT)
@@ -183,16 +185,16 @@ def account_of(span: Span, parent_account: Account, has_children: bool) -> Accou
     attempt = attempt if isinstance(attempt, int) else parent_account.attempt
     if (operation := span.operation) not in _PHASES:
         return Account(agent, attempt, parent_account.phase, parent_account.kind)
-    if operation == Op.HELD and span.attributes.get(names.REASON) == names.PERSON:
+    if operation == _HELD and span.attributes.get(names.REASON) == names.PERSON:
         return _PERSON
     phase, kind = _PHASES[operation], None
     if span.attributes.get(names.UNSPLIT):
         phase = Phase.UNSPLIT
-    elif operation == Op.TOOL:
+    elif operation == _TOOL:
         kind = str(span.attributes.get(names.TOOL_KIND, "other"))
-    elif operation == Op.AGENT and span.attributes.get(names.EXTERNAL):
+    elif operation == _AGENT and span.attributes.get(names.EXTERNAL):
         phase = Phase.AGENT
-    elif operation == Op.CHAT:
+    elif operation == _CHAT:
         if span.attributes.get(names.ERROR_TYPE, names.CANCELLED) != names.CANCELLED:
             phase = Phase.RETRY
         elif not has_children:
@@ -215,7 +217,7 @@ def _submit_to_output_ns(path: list[Segment], spans: Sequence[Span]) -> int | No
     output_starts_ns = [
         span.start_ns
         for span in spans
-        if span.operation == Op.GENERATION and span.parent_span_id in call_ids
+        if span.operation == _GENERATION and span.parent_span_id in call_ids
     ]
     if not output_starts_ns:
         return None

@@ -90,7 +90,7 @@ class _TraceMerger:
             trace = self._spool.take(trace_id)
             read = self._ours if traces[trace_id].is_ours else self._foreign
             if spans := read(trace, before):
-                self._note(str(spans[0].attributes[names.RUN_ID]), spans)
+                self._note(str(spans[0].attributes[names.RUN_ID]), trials=1)
                 yield spans
             if self.merged.known_spans > known and before.run_id not in self.merged.known_runs:
                 self.merged.known_runs.append(before.run_id)
@@ -119,10 +119,10 @@ class _TraceMerger:
         self._grown.append(trial)
         return None
 
-    def _note(self, run_id: str, spans: Sequence[Span]) -> None:
+    def _note(self, run_id: str, trials: int) -> None:
         if run_id not in self.merged.runs:
             self.merged.runs.append(run_id)
-        self.merged.trials += sum(span.operation == Op.TRIAL for span in spans)
+        self.merged.trials += trials
 
     def finish(self, name: str) -> None:
         if self._new_run.has_trials:
@@ -131,7 +131,7 @@ class _TraceMerger:
         tables.remove_traces(self._connection, [trial.trace_id for trial in self._grown])
         for run_id, spans in self._other_spans.items():
             tables.add_many(self._connection, run_id, spans)
-            self._note(run_id, spans)
+            self._note(run_id, trials=sum(span.operation == Op.TRIAL for span in spans))
         for run_id in {self._stored[trial.trace_id].run_id for trial in self._grown}:
             _update_conditions(self._connection, run_id, self._grown)
 
@@ -312,6 +312,8 @@ def _update_conditions(
 
 def _with_ids(trial: IngestedTrial, run_id: str, trial_id: str, repeat: Value) -> list[Span]:
     """The trial's spans with their run, id, arm and repeat. The root comes last."""
-    ids = {names.RUN_ID: run_id, names.TRIAL_ID: trial_id, names.ARM: trial.arm}
-    root, *rest = [with_known(span, ids) for span in trial.spans]
+    ids: dict[str, Value] = {names.RUN_ID: run_id, names.TRIAL_ID: trial_id, names.ARM: trial.arm}
+    for span in trial.spans:  # nobody else has them yet
+        span.attributes = {**span.attributes, **ids}
+    root, *rest = trial.spans
     return [*rest, with_known(root, {names.REPEAT: repeat})]

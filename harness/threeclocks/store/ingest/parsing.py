@@ -287,8 +287,9 @@ def _attributes(pairs: Any) -> dict[str, Any]:
         try:
             key, typed = pair["key"], pair["value"]
             text = typed.get("stringValue")  # most are plain text, so that goes first
-            value = text if text and text.isascii() else _value(typed)
-            if value is not None:
+            if text and text.isascii() and key.isascii():
+                attributes[intern(key)] = text
+            elif (value := _value(typed)) is not None:
                 attributes[intern(key if key.isascii() else well_formed(key))] = value
         except _MALFORMED_ERRORS:
             continue

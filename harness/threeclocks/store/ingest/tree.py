@@ -12,6 +12,8 @@ from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.parsing import RawSpan
 
 _OF_A_FAILURE = (names.ERROR_TYPE, names.HTTP_STATUS)
+# Python 3.11 is slow to look up an enum's member, and these are needed for each span.
+_CHAT, _TOOL = Op.CHAT, Op.TOOL
 
 
 @dataclass(slots=True, eq=False)
@@ -49,17 +51,17 @@ def tree_of(trace: Sequence[RawSpan], issues: Counter[str]) -> TraceTree:
     for span in reversed(order):
         below = [step for child in children[span.span_id] for step in stands_for.pop(child.span_id)]
         operation = operation_of(span)
-        if span.span_id in counted or operation == Op.CHAT or has_usage(span):
-            if span.span_id not in counted and operation != Op.CHAT:
+        if span.span_id in counted or operation == _CHAT or has_usage(span):
+            if span.span_id not in counted and operation != _CHAT:
                 issues[IngestIssue.UNCOUNTED] += 1
             counted.add(span.parent_span_id)
         if not operation:
             if span.attributes.get(names.OPERATION) != claude_code.PART_OF_A_TOOL:
                 issues[IngestIssue.OTHER] += 1
             stands_for[span.span_id] = below
-        elif operation == Op.CHAT:
+        elif operation == _CHAT:
             stands_for[span.span_id] = _call(span, below, issues)
-        elif operation == Op.TOOL:
+        elif operation == _TOOL:
             stands_for[span.span_id] = [_tool(span, below, issues)]
         elif operation in (Op.HELD, Op.BACKOFF):
             stands_for[span.span_id] = [TraceStep(span, operation), *below]
@@ -98,7 +100,7 @@ def _parents(spans: dict[str, RawSpan], issues: Counter[str]) -> dict[str, str |
 def _call(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> list[TraceStep]:
     """The steps for a call, which counts once though a framework and its SDK may both report it."""
     if not below:
-        return [TraceStep(span, Op.CHAT)]
+        return [TraceStep(span, _CHAT)]
     calls = [step for step in _calls(below) if embeds(step.span) == embeds(span)]
     is_repeated = len(calls) == 1 and below == calls
     has_inner_usage = any(has_usage(step.span) for step in calls)
@@ -117,14 +119,14 @@ def _call(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> list[T
         if provider := word(calls[0].span, names.PROVIDER, "gen_ai.system"):
             merged[names.PROVIDER] = provider  # a framework may name its own maker
         span = span._replace(attributes=merged)
-    return [TraceStep(span, Op.CHAT), *others]
+    return [TraceStep(span, _CHAT), *others]
 
 
 def _calls(steps: Sequence[TraceStep]) -> Iterator[TraceStep]:
     """The calls among `steps` and inside their agents, but not those that a tool made."""
     pending = list(steps)
     for step in pending:
-        if step.operation == Op.CHAT:
+        if step.operation == _CHAT:
             yield step
         elif step.operation == Op.AGENT:
             pending += step.below
@@ -142,8 +144,8 @@ def _tool(span: RawSpan, below: list[TraceStep], issues: Counter[str]) -> TraceS
     """The step for a tool call, which an agent, an MCP client and its server may each report."""
     name = word(span, names.TOOL) if below else None
     inner = [(step.operation, word(step.span, names.TOOL)) for step in below]
-    if name and inner == [(Op.TOOL, name)]:
+    if name and inner == [(_TOOL, name)]:
         issues[IngestIssue.DOUBLED] += 1
         span = span._replace(attributes={**below[0].span.attributes, **span.attributes})
         below = below[0].below
-    return TraceStep(span, Op.TOOL, below)
+    return TraceStep(span, _TOOL, below)

@@ -21,6 +21,8 @@ Price = Callable[[Span], float | None]
 
 _SLACK_NS = 5_000_000  # JavaScript's SDK starts a span on a whole millisecond
 _NAME_CHARS = 100
+# Python 3.11 is slow to look up an enum's member, and these are needed for each span.
+_AGENT, _CHAT, _TOOL = Op.AGENT, Op.CHAT, Op.TOOL
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,14 +143,14 @@ def _converted(tree: TraceTree, main: Span, faults: Counter[str]) -> Iterator[_C
     pending = [(step, outermost) for step in tree.steps]
     while pending:
         step, ancestry = pending.pop()
-        if step.operation == Op.AGENT and not ancestry.is_delegated:
+        if step.operation == _AGENT and not ancestry.is_delegated:
             # The agents that the user waits for, one after another, are together the main one.
-            makes_calls = any(child.operation == Op.CHAT for child in step.below)
+            makes_calls = any(child.operation == _CHAT for child in step.below)
             inside = ancestry._replace(is_delegated=makes_calls)
             pending += [(child, inside) for child in step.below]
             continue
         span, parents = _fitted(_span(step, ancestry), ancestry.parents, faults)
-        yield _Converted(span, step.span, step.operation == Op.CHAT)
+        yield _Converted(span, step.span, step.operation == _CHAT)
         if step.below:
             inside = _Ancestry((*parents, span), str(span.attributes[names.AGENT]), True)
             pending += [(child, inside) for child in step.below]
@@ -160,17 +162,17 @@ def _span(step: TraceStep, ancestry: _Ancestry) -> Span:
     subject: Value | None = None
     # What works inside a tool, and does not say who it is, goes by the tool's name.
     enclosing_tool = parent.attributes.get(names.TOOL)
-    if step.operation == Op.CHAT:
+    if step.operation == _CHAT:
         attributes = conventions.of_call(raw)
         subject = attributes[names.MODEL]
         if embeds(raw):
             agent = EMBEDDINGS
         elif other := word(raw, claude_code.SIDE_AGENT) or enclosing_tool:
             agent = _not_main(str(other))
-    elif step.operation == Op.TOOL:
+    elif step.operation == _TOOL:
         attributes = conventions.of_tool_call(raw)
         subject = attributes[names.TOOL]
-    elif step.operation == Op.AGENT:
+    elif step.operation == _AGENT:
         attributes = {names.EXTERNAL: True}
         agent = subject = _not_main(word(raw, names.AGENT) or str(enclosing_tool or "sub-agent"))
     else:
