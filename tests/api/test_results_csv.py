@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threeclocks import BadInput, compare_arms, get_report, ingest, list_runs, query, report_html
-from threeclocks.store.ingest.results import TrialResult
+from threeclocks.api.ingest_results import warnings_about
+from threeclocks.spans.names import CONDITIONS
+from threeclocks.store.ingest.results import TrialResult, run_spans
 from threeclocks.store.ingest.results_csv import read_results
 
 HEADER = "task,arm,repeat,accepted,seconds,cost_usd\n"
@@ -35,6 +37,13 @@ def read(text):
 )
 def test_a_spreadsheets_file_reads_like_a_clean_one(text):
     assert read(text) == ROWS
+
+
+def test_a_time_of_zero_is_warned_of_and_an_arm_with_two_models_names_both():
+    table = read_results({"r.csv": "task,arm,accepted,seconds,model\nt,a,0,0,y\nt,a,1,9,x\n"})
+    assert warnings_about(table)[0].startswith("1 trial took 0 seconds (a)")
+    start, _ = run_spans("r", "r.csv", table.results, 0)
+    assert json.loads(start.attributes[CONDITIONS])["arms"] == [{"name": "a", "model": "x and y"}]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 from threeclocks.errors import BadInput
 from threeclocks.spec.files import read_text
 from threeclocks.store.ingest.results_csv import ResultsTable, read_results
-from threeclocks.text import listed
+from threeclocks.text import count, listed
 
 _TABLES = (".csv", ".tsv")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -26,9 +26,15 @@ def results_in(paths: Sequence[Path]) -> ResultsTable | None:
 
 
 def warnings_about(table: ResultsTable) -> list[str]:
-    if not table.ignored_columns:
-        return []
-    return [
-        f"These columns were not read: {listed(table.ignored_columns)}. A cost must be in a column "
-        "named cost_usd."
-    ]
+    warnings = []
+    if table.ignored_columns:
+        warnings.append(
+            f"These columns were not read: {listed(table.ignored_columns)}. A cost must be in a "
+            "column named cost_usd."
+        )
+    if instant := [result.arm for result in table.results if result.seconds == 0]:
+        warnings.append(
+            f"{count(len(instant), 'trial')} took 0 seconds ({listed(sorted(set(instant)))}), "
+            "which makes an arm look faster. If a time is not known, leave its cell empty."
+        )
+    return warnings

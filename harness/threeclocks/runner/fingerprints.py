@@ -11,6 +11,7 @@ from threeclocks.agent.loop import SYSTEM
 from threeclocks.agent.tools import TOOLS
 from threeclocks.sandbox.folder import fingerprint, read_folder
 from threeclocks.sandbox.protocol import File, Image
+from threeclocks.spans.conditions import arm_key, task_key
 from threeclocks.spec.experiment import Arm, Experiment
 from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.given_files import GivenFile
@@ -40,16 +41,6 @@ def identity(experiment: Experiment, tasks: Mapping[str, Mapping[str, str]]) -> 
     for name, of_task in tasks.items():
         parts[task_key(name)] = [of_task["task"], of_task["recipe"]]
     return parts
-
-
-def arm_key(name: str) -> str:
-    """The key of an arm in an identity."""
-    return f"arms.{name}"
-
-
-def task_key(name: str) -> str:
-    """The key of a task in an identity."""
-    return f"task {name}"
 
 
 def task_fingerprints(task: Task, image: Image) -> dict[str, str]:

@@ -35,6 +35,16 @@ SUB_AGENTS = (
 _TRICKS = ("files", "context", "mcp", *(name for name in SUB_AGENTS if name != names.COMPACT_AGENT))
 
 
+def arm_key(name: str) -> str:
+    """The key of an arm in an identity."""
+    return f"arms.{name}"
+
+
+def task_key(name: str) -> str:
+    """The key of a task in an identity."""
+    return f"task {name}"
+
+
 def arms_run_alone(concurrency: Sequence[int], *, has_hourly_price: bool) -> bool:
     """Whether the arms take turns, in place of being interleaved.
 
@@ -227,3 +237,7 @@ class Conditions:
     @property
     def time_limit_s(self) -> float | None:
         return self.limits.get("seconds")
+
+    @property
+    def budget_usd(self) -> float | None:
+        return self.limits.get("budget_usd")

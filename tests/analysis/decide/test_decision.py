@@ -59,7 +59,8 @@ def test_a_swap_names_the_models_and_its_price():
         "Swap a (big) for b (small), which is faster per accepted task on these tasks, but it "
         "costs 2.00× as much: 0.50× the time per accepted task (0.46 to 0.54), 2.00× the cost "
         "(1.84 to 2.17), 100% accepted against 100% (-8 to +8 points). On other tasks like them "
-        "the answer is undecided, with 0.50× the time (0.39 to 0.64)."
+        "the answer is undecided, with 0.50× the time (0.39 to 0.64), since it may fail up to 22 "
+        "points more often."
     )
 
 
@@ -105,6 +106,20 @@ def test_a_base_that_passes_nothing_is_swapped_and_two_such_arms_are_undecided()
     decision = decided(hopeless, grid(12, 3))
     assert (decision.verdict, decision.ratio.value, decision.ratio.low) == ("swap", None, None)
     assert decided(hopeless, hopeless).sentence.endswith("neither got anything accepted.")
+
+
+def test_an_arm_with_nothing_accepted_is_said_to_have_none_and_gets_no_flattering_bound():
+    hopeless = grid(12, 3, 0.1, fails=range(12))
+    assert decided(grid(12, 3), hopeless).sentence == (
+        "Keep a (big), since b (small) got nothing accepted on these tasks: 0% accepted against "
+        "100% (-100 to -92 points). On other tasks like them the answer is to keep too."
+    )
+    assert "though a (big) got nothing accepted" in claim(decided(hopeless, grid(12, 3)))
+    assert "the former got nothing accepted" in claim(decided(hopeless, grid(12, 3, 0.1)))
+
+
+def test_the_claim_says_when_it_is_about_only_some_of_the_tasks():
+    assert claim(decided(grid(24, 3), grid(12, 3, 0.5))).endswith("on the 12 tasks that both ran:")
 
 
 def test_every_trial_counts_whatever_its_repeat_number_and_each_task_weighs_the_same():

@@ -83,3 +83,18 @@ def test_what_cannot_be_followed_is_named(db):
         threeclocks.get_history("base", db=db)
     with pytest.raises(threeclocks.BadInput, match="Widen --tasks"):
         threeclocks.get_history(tasks="none", db=db)
+
+
+@pytest.mark.slow
+def test_other_harnesses_results_show_their_model_and_a_bound_that_has_moved(tmp_path):
+    db, file = tmp_path / "traces" / "t.duckdb", tmp_path / "week.csv"
+    for model, seconds, first in (("m", 100, 100), ("m", 101, 101), ("m-2", 400, "")):
+        rows = [f"t{row % 6},a,1,{seconds if row else first},{model}" for row in range(18)]
+        file.write_text("\n".join(["task,arm,accepted,seconds,model", *rows]))
+        threeclocks.ingest(file, db=db)
+        if seconds == 101:
+            [answer] = threeclocks.get_history(since="1d", db=db).answer
+            assert "no drift over 2 runs, though a change in time of up to 1.32-fold" in answer
+    last = threeclocks.get_history(db=db).runs[-1]
+    assert (last.mark, [change.after for change in last.changes]) == ("changed", ["m-2"])
+    assert last.shift.moved[0].startswith("time per accepted task at least 1.97×")

@@ -25,7 +25,7 @@ class Contest(NamedTuple):
 def contest(data: RunData, run: RunSummary, arms: Sequence[str], levels: Sequence[int]) -> Contest:
     """The first of `arms` is the base."""
     conditions, candidates = data.run.conditions, arms[1:]
-    step = next_step.to_finish(run, conditions, data.trials, len(data.judging.kept))
+    step = next_step.to_finish(run, data)
     if not candidates or data.run.accepted is None:
         return Contest(next_step=step)
 
@@ -43,7 +43,7 @@ def contest(data: RunData, run: RunSummary, arms: Sequence[str], levels: Sequenc
         choice = choose(conditions, level, arms[0], decisions, partial(is_ahead, level))
         choices.append(choice)
         if step is None and choice.verdict == "undecided" and run.status == "complete":
-            step = next_step.to_decide(decisions[choice.arm], run.run, conditions, data.trials)
+            step = next_step.to_decide(decisions[choice.arm], arms[0], choice.arm, data)
     allowance = None
     if any(comparison.scope for comparison in comparisons):
         allowance = looks.allowance(conditions, len(candidates))

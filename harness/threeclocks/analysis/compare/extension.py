@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from threeclocks.analysis.compare.shift import Shift, ratio_in_words, shift
+from threeclocks.analysis.compare.shift import Shift, not_ruled_out, ratio_in_words, shift
 from threeclocks.analysis.results import Result
 from threeclocks.analysis.stats.matchup import by_block
 from threeclocks.store.queries.records import TASK_CHANGED, TrialRecord
@@ -60,8 +60,11 @@ def caveat(late: Sequence[NotInterleaved], measured: Sequence[Drift]) -> list[st
     arms, base = listed([entry.arm for entry in late]), late[0].base
     if measured and measured[-1].shift.moved:
         return [f"This may mislead, since {measured[-1].arm} drifted before {arms} ran."]
-    checked = "No drift was found" if measured else "Drift was not checked"
-    if measured and not measured[-1].shift.can_tell:
+    if not measured:
+        checked = "Drift was not checked"
+    elif measured[-1].shift.can_tell:
+        checked = f"No drift was found, though {not_ruled_out(measured[-1].shift)}"
+    else:
         checked = "Too few fresh trials checked for drift"
     return [f"Not interleaved: {arms} ran at another time than {base}. {checked}."]
 

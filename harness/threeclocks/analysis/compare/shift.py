@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from threeclocks.analysis import units
 from threeclocks.analysis.compare.pairs import compare
 from threeclocks.analysis.decide.terms import Terms
+from threeclocks.analysis.decide.wording import ratio_text
 from threeclocks.analysis.results import Difference, Result
 from threeclocks.analysis.stats.intervals import ALPHA
 from threeclocks.spans.names import Outcome
@@ -59,16 +60,21 @@ def shift(earlier: Sequence[TrialRecord], later: Sequence[TrialRecord]) -> Shift
 
 
 def has_moved(figure: Difference) -> bool:
-    return figure.verdict in ("better", "worse") and figure.value is not None
+    return figure.verdict in ("better", "worse")
 
 
 def ratio_in_words(ratio: Difference) -> str:
-    """Such as "1.40× (1.21 to 1.62)"."""
-    if ratio.value is None:
-        return units.UNKNOWN
-    if ratio.low is None or ratio.high is None:
-        return f"{ratio.value:.2f}×"
-    return f"{ratio.value:.2f}× ({ratio.low:.2f} to {ratio.high:.2f})"
+    """Such as "1.40× (1.21 to 1.62)", "at least 1.21×" or "unknown"."""
+    return ratio_text(ratio) or units.UNKNOWN
+
+
+def not_ruled_out(figures: Shift) -> str:
+    """A clause to follow "no drift", which few trials would otherwise pass off as steadiness."""
+    ratio = figures.time_per_accepted_ratio
+    if not ratio.low or ratio.high is None:
+        return "a change in time of any size is not ruled out"
+    fold = max(ratio.high, 1 / ratio.low)
+    return f"a change in time of up to {units.number(fold)}-fold is not ruled out"
 
 
 def _timed_by(

@@ -11,8 +11,9 @@ from threeclocks.analysis.decide.rule import judged
 from threeclocks.analysis.decide.terms import ArmTerms, Terms, arm_terms, terms_in_run
 from threeclocks.analysis.overview import run_summary
 from threeclocks.analysis.stats.matchup import Matchup
-from threeclocks.spans.conditions import ArmConditions, DecisionRule
+from threeclocks.spans.conditions import DecisionRule
 from threeclocks.store.queries.compare import Side
+from threeclocks.store.queries.records import RunData
 
 
 def terms_of(base: Side, candidate: Side, dropped: Mapping[str, str]) -> Terms:
@@ -71,18 +72,29 @@ def next_step(base: Side, candidate: Side, decision: Decision) -> NextStep | Non
     if decision.verdict != "undecided":
         return None
     for side in (candidate, base):
-        run = side.data.run
-        summary = run_summary(run, live=side.live)
-        if step := steps.to_finish(
-            summary, run.conditions, side.data.trials, len(side.data.judging.kept)
-        ):
+        if step := steps.to_finish(run_summary(side.data.run, live=side.live), side.data):
             return step
-    conditions, trials = candidate.data.run.conditions, candidate.data.trials
-    if base.run != candidate.run:  # no one run could be extended, and both arms need the trials
-        arms = ArmConditions(base.arm), ArmConditions(candidate.arm)
-        conditions = replace(conditions, identity=None, arms=arms)
-        trials = [*base.trials, *candidate.trials]
-    return steps.to_decide(decision, candidate.run, conditions, trials)
+    if base.run == candidate.run:
+        return steps.to_decide(decision, base.arm, candidate.arm, candidate.data)
+    return steps.to_decide(decision, "base", "candidate", _as_one_run(base, candidate))
+
+
+def _as_one_run(base: Side, candidate: Side) -> RunData:
+    """Two runs' arms, as "base" and "candidate", on the tasks of both. It cannot be extended."""
+    sides = {"base": base, "candidate": candidate}
+    tasks = {trial.task for trial in base.trials} & {trial.task for trial in candidate.trials}
+    run = candidate.data.run
+    conditions = replace(
+        run.conditions,
+        arms=(),
+        tasks=tuple(tasks),
+        concurrency=tuple(candidate.levels),
+        identity=None,
+        looks=(),
+        left_out=(),
+    )
+    trials = [replace(trial, arm=arm) for arm, side in sides.items() for trial in side.trials]
+    return replace(candidate.data, run=replace(run, conditions=conditions), trials=trials)
 
 
 def _is_complete(side: Side) -> bool:

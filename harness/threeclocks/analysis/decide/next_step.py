@@ -1,87 +1,171 @@
 """The one step that would turn an unfinished or undecided result into a decision, and its cost."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping
 
 from threeclocks.analysis import units
 from threeclocks.analysis.decide.results import Decision, NextStep
 from threeclocks.analysis.overview import RunSummary
-from threeclocks.spans.conditions import Conditions
-from threeclocks.store.queries.records import TrialRecord
-from threeclocks.text import count
+from threeclocks.spans.conditions import arm_key, task_key
+from threeclocks.store.queries.records import RunData
+from threeclocks.text import count, listed
+
+_BUDGET_MARGIN = (
+    1.25  # on an estimated cost, so that a step is seldom stopped just short of its end
+)
 
 
-def to_finish(
-    run: RunSummary, conditions: Conditions, trials: Sequence[TrialRecord], unjudged: int
-) -> NextStep | None:
-    """Resuming a run that has stopped, of which so many trials only wait for the judge."""
+def to_finish(run: RunSummary, data: RunData) -> NextStep | None:
+    """Resuming a run that has stopped. Some of its trials may only wait for the judge."""
+    conditions, unjudged = data.run.conditions, len(data.judging.kept)
     if run.status != "incomplete" or not conditions.is_experiment or not run.planned_trials:
         return None
     command = ("run", "--resume", run.run)
     missing = run.planned_trials - run.trials - unjudged
     if missing <= 0:
+        if not unjudged:
+            return None
         sentence = f"To finish it, have the kept work of {count(unjudged, 'trial')} judged."
-        return NextStep(sentence, command, 0) if unjudged else None
-    cost_usd = _cost_of(missing, trials)
+        return _within_budget(NextStep(sentence, command, 0), data)
+    # The missing trials may all be of one arm, as they are of one that an extension added.
+    planned = _trials_in_a_repeat(data) * (conditions.repeats or 1)
+    done = Counter(trial.arm for trial in data.trials if trial.counts)
+    lacking = {arm: planned - done[arm] for arm in _arms(data) if done[arm] < planned}
+    cost_usd = _cost_of(lacking, data)
+    if cost_usd is not None:
+        cost_usd *= missing / sum(lacking.values())
     up_to = "up to " if conditions.looks else ""
     sentence = f"To finish it, run {up_to}{count(missing, 'more trial')}{_for_about(cost_usd)}."
-    return NextStep(sentence, command, missing, cost_usd)
+    return _within_budget(NextStep(sentence, command, missing, cost_usd), data)
 
 
-def to_decide(
-    decision: Decision, run_id: str, conditions: Conditions, trials: Sequence[TrialRecord]
-) -> NextStep | None:
-    """What would decide it. `run_id` is the run to extend, which adds trials to all its arms."""
+def to_decide(decision: Decision, base: str, candidate: str, data: RunData) -> NextStep | None:
+    """What would decide it. `data` is of the run to extend, which adds trials to other arms too."""
     if decision.verdict != "undecided":
         return None
-    if decision.reason == "nothing-accepted":
-        return NextStep("See why the trials were not accepted before you run more.", None)
-    if decision.reason == "no-common-task":
-        return NextStep("To compare them, run both arms on the same tasks.", None)
-    if decision.reason == "missing-trials":
-        return NextStep("To decide, wait for the missing trials.", None)
-    if decision.reason == "unknown-figure":
-        fix = "give each model a `price`" if conditions.is_experiment else "fill in what is missing"
-        return NextStep(f"To decide, {fix}. More trials would not help.", None)
+    if advice := _other_than_more_trials(decision, base, candidate, data):
+        return NextStep(advice, None)
 
-    streams = len(conditions.arms) * len(conditions.concurrency)
-    repeats, command = conditions.repeats or 1, ["run", "--extend", run_id]
+    conditions = data.run.conditions
+    repeats = conditions.repeats or 1
+    command = ["run", "--extend", data.run.run_id]
+    # An arm that --until-decided dropped has fewer repeats than the plan, and gets no more of them.
+    had = {arm: _repeats_of(arm, data) for arm in _arms(data)}
+    in_both = min(had[base], had[candidate])
+    if in_both < repeats:
+        command.append("--no-until-decided")
+    else:
+        had = {arm: of_arm for arm, of_arm in had.items() if of_arm == repeats}
+    new_tasks = decision.more_tasks or 0
     if decision.more_repeats:
         wanted = count(decision.more_repeats, "more repeat")
-        new_trials = decision.more_repeats * len(conditions.tasks) * streams
-        command += ["--repeats", str(repeats + decision.more_repeats)]
-    elif decision.more_tasks:
-        wanted = count(decision.more_tasks, "more task")
-        new_trials = decision.more_tasks * repeats * streams
+        repeats = max(repeats, in_both + decision.more_repeats)
+        command += ["--repeats", str(repeats)]
     else:
-        return NextStep(
-            "It is too close for an experiment of a sensible size to decide, so choose on other "
-            "grounds.",
-            None,
-        )
-    cost_usd = _cost_of(new_trials, trials)
+        wanted = count(new_tasks, "more task")
+    of_new_tasks = new_tasks * repeats * len(conditions.concurrency)
+    by_arm = {
+        arm: (repeats - of_arm) * _trials_in_a_repeat(data) + of_new_tasks
+        for arm, of_arm in had.items()
+    }
+    new_trials, cost_usd = sum(by_arm.values()), _cost_of(by_arm, data)
     size = f"{count(new_trials, 'trial')}{_for_about(cost_usd)}"
+    if "--no-until-decided" in command:
+        size += ", with those that the run dropped"
     if decision.reason == "too-few":
         sentence = f"A decision takes at least {wanted}, which is {size}."
     else:
         sentence = f"If these figures hold, {wanted} would probably decide it, which is {size}."
     if not conditions.is_experiment:
         return NextStep(sentence, None, new_trials, cost_usd)
-    if decision.more_tasks:
+    if new_tasks:
         sentence += " Add them to the experiment's file, and extend the run."
-    return NextStep(sentence, tuple(command), new_trials, cost_usd)
+    elif data.excluded:
+        sentence += " That counts what you excluded, which runs too while it is in the experiment."
+    return _within_budget(NextStep(sentence, tuple(command), new_trials, cost_usd), data)
 
 
-def _cost_of(new_trials: int, trials: Sequence[TrialRecord]) -> float | None:
-    """By the mean of the arms' mean costs so far. None if an arm has no trial of known cost."""
-    counted = [trial for trial in trials if trial.counts]
-    means_usd = []
-    for arm in {trial.arm for trial in counted}:
-        priced = [trial for trial in counted if trial.arm == arm and not trial.unpriced_calls]
-        if not priced:
+def _other_than_more_trials(
+    decision: Decision, base: str, candidate: str, data: RunData
+) -> str | None:
+    """The advice, where an extension would be money lost."""
+    if decision.reason == "nothing-accepted":
+        return "See why the trials were not accepted before you run more."
+    if decision.reason == "no-common-task":
+        return "To compare them, run both arms on the same tasks."
+    if decision.reason == "missing-trials":
+        return "To decide, wait for the missing trials."
+    if decision.reason == "unknown-figure":
+        if data.run.conditions.is_experiment:
+            return "To decide on cost, give each model a `price`, and start a new run."
+        return f"To decide, fill in each {decision.goal} that is missing."
+    if not (decision.more_repeats or decision.more_tasks):
+        return (
+            "It is too close for an experiment of a sensible size to decide, so choose on other "
+            "grounds."
+        )
+    if absent := [arm for arm in (base, candidate) if arm not in _arms(data)]:
+        return f"To decide, put {listed(absent)} back in the experiment, and extend the run."
+    return None
+
+
+def _arms(data: RunData) -> list[str]:
+    """The run's arms, but for those that an extension has left out."""
+    conditions = data.run.conditions
+    arms = dict.fromkeys([*conditions.arm_names, *(trial.arm for trial in data.trials)])
+    return [arm for arm in arms if arm_key(arm) not in conditions.left_out]
+
+
+def _trials_in_a_repeat(data: RunData) -> int:
+    """For one arm. `--exclude` takes a task out of a report, and not out of the experiment."""
+    conditions = data.run.conditions
+    tasks = [*conditions.tasks, *(data.excluded if conditions.is_experiment else ())]
+    running = [task for task in tasks if task_key(task) not in conditions.left_out]
+    return len(running) * len(conditions.concurrency)
+
+
+def _repeats_of(arm: str, data: RunData) -> int:
+    """How many repeats an arm of a complete run has."""
+    conditions = data.run.conditions
+    if not conditions.looks:
+        return conditions.repeats or 1
+    return max(
+        (trial.repeat for trial in data.trials if trial.arm == arm and trial.counts), default=0
+    )
+
+
+def _cost_of(trials_by_arm: Mapping[str, int], data: RunData) -> float | None:
+    """By each arm's mean cost so far. None if one of them has no trial of known cost."""
+    priced = [trial for trial in data.trials if trial.counts and not trial.unpriced_calls]
+    costs_usd = []
+    for arm, new_trials in trials_by_arm.items():
+        of_arm = [trial.cost_usd or 0 for trial in priced if trial.arm == arm]
+        if not of_arm:
             return None
-        means_usd.append(math.fsum(trial.cost_usd or 0 for trial in priced) / len(priced))
-    return new_trials * math.fsum(means_usd) / len(means_usd) if means_usd else None
+        costs_usd.append(new_trials * math.fsum(of_arm) / len(of_arm))
+    return math.fsum(costs_usd) if costs_usd else None
+
+
+def _within_budget(step: NextStep, data: RunData) -> NextStep:
+    """The step with a larger budget, if the run's own would stop it."""
+    budget_usd, spent_usd = data.run.conditions.budget_usd, data.run.cost_usd or 0
+    if budget_usd is None or spent_usd + (step.cost_usd or 0) < budget_usd:
+        return step
+    more_usd = _BUDGET_MARGIN * step.cost_usd if step.cost_usd else budget_usd
+    raised_usd = _rounded_up(spent_usd + more_usd)
+    sentence = (
+        f"{step.sentence} The run's budget of {units.usd(budget_usd)} does not cover that, so the "
+        f"next command raises it to {units.usd(raised_usd)}."
+    )
+    command = (*(step.command or ()), "--budget-usd", f"{raised_usd:g}")
+    return NextStep(sentence, command, step.trials, step.cost_usd)
+
+
+def _rounded_up(amount: float) -> float:
+    """To two significant figures."""
+    unit = 10.0 ** (math.floor(math.log10(amount)) - 1)
+    return math.ceil(amount / unit) * unit
 
 
 def _for_about(cost_usd: float | None) -> str:

@@ -20,6 +20,7 @@ _BETTER = {"time": "faster", "cost": "cheaper"}
 _WORSE = {"time": "slower", "cost": "more expensive"}
 _TIMES_AS_MUCH = {"time": "{} {} as long", "cost": "{} {} as much"}
 _VERBS = {"time": ("takes", "may take"), "cost": ("costs", "may cost")}
+_NONE = "got nothing accepted"
 # An undecided ratio of the other goal above this is worth a word in the claim.
 _NOTABLE_RATIO = 1.1
 
@@ -97,7 +98,11 @@ def points_interval(difference: Difference) -> str:
 def _claim(decision: Decision, names: Names, matchup: Matchup) -> str:
     base, candidate = names
     better, worse = _BETTER[decision.goal], _WORSE[decision.goal]
-    where = f"on {SCOPES[decision.scope]}"
+    where = _where(decision, matchup)
+    if decision.verdict == "swap" and not matchup.accepted_rates[0]:
+        return f"Swap {base} for {candidate}, since the former {_NONE} {where}"
+    if decision.verdict == "keep" and not matchup.accepted_rates[1]:
+        return f"Keep {base}, since {candidate} {_NONE} {where}"
     match decision.reason:
         case "better":
             claim = f"Swap {base} for {candidate}, which is {better} per accepted task {where}"
@@ -112,10 +117,12 @@ def _claim(decision: Decision, names: Names, matchup: Matchup) -> str:
             claim = f"Keep {base}, since {candidate} {_fails_more(decision)} {where}"
             return claim + _joined(", though it", _merits(decision))
         case "rate-in-doubt":
-            loss = _size_in_points(decision.rate_diff.low)
-            drawbacks = [f"may fail up to {loss} more often", *_other_goal_drawback(decision)]
+            drawbacks = [_may_fail_more(decision.rate_diff), *_other_goal_drawback(decision)]
             claim = f"{candidate} is {better} per accepted task than {base} {where}"
             return f"Undecided, since {claim}{_joined(', but it', drawbacks)}"
+        case "too-close" if not all(matchup.accepted_rates):
+            failing = candidate if matchup.accepted_rates[0] else base
+            return f"Undecided on {candidate} against {base}, though {failing} {_NONE} {where}"
         case "too-close":
             claim = f"{candidate} is not clearly {better} or {worse} per accepted task than {base}"
             return f"Undecided, since {claim} {where}{_joined(', and it', _drawbacks(decision))}"
@@ -136,6 +143,14 @@ def _claim(decision: Decision, names: Names, matchup: Matchup) -> str:
     return f"Undecided on {candidate} against {base}, since {doubt}"
 
 
+def _where(decision: Decision, matchup: Matchup) -> str:
+    """The scope. It is not all of "these tasks" if one arm has tasks that the other lacks."""
+    if not matchup.left_out_trials:
+        return f"on {SCOPES[decision.scope]}"
+    shared = f"the {count(matchup.tasks, 'task')} that both ran"
+    return f"on {shared}" if decision.scope == "these-tasks" else f"on tasks like {shared}"
+
+
 def _joined(opening: str, phrases: list[str]) -> str:
     return f"{opening} {' and '.join(phrases)}" if phrases else ""
 
@@ -147,6 +162,10 @@ def _size_in_points(difference: float | None) -> str:
 
 def _fails_more(decision: Decision) -> str:
     return f"fails {_size_in_points(decision.rate_diff.value)} more often"
+
+
+def _may_fail_more(rate_diff: Difference) -> str:
+    return f"may fail up to {_size_in_points(rate_diff.low)} more often"
 
 
 def _other_goal(decision: Decision) -> Goal:
@@ -189,7 +208,8 @@ def _figures(decision: Decision, matchup: Matchup) -> str:
         (decision.goal, decision.ratio, f"the {decision.goal} per accepted task"),
         (_other_goal(decision), decision.other_goal_ratio, f"the {_other_goal(decision)}"),
     ):
-        if text := ratio_text(ratio, of):
+        # An arm with nothing accepted has a bound, but "at least 0.2×" would read as a gain.
+        if candidate_rate and (text := ratio_text(ratio, of)):
             phrases.append(text)
         elif base_rate and candidate_rate and ratio.verdict == "undecided":
             phrases.append(f"{goal} unknown")
@@ -210,6 +230,15 @@ def _about_other_scope(decision: Decision, matchup: Matchup) -> str:
     if verdict == decision.verdict:
         answer += " too"
     ratio = ratio_text(decision.other_scope_ratio, f"the {decision.goal}")
-    return (
-        f"{where} the answer {answer}, with {ratio}." if ratio else f"{where} the answer {answer}."
-    )
+    if not ratio or not matchup.accepted_rates[1]:
+        return f"{where} the answer {answer}."
+    # Beside a ratio that is clearly better, a reader needs the reason for not swapping.
+    why = ""
+    if decision.other_scope_ratio.verdict == "better" and verdict != decision.verdict:
+        scope = next(scope for scope in SCOPES if scope != decision.scope)
+        rate_diff = matchup.contrast("accepted_rate_diff", scope).difference(
+            1 - decision.confidence
+        )
+        if rate_diff.low is not None and rate_diff.low < -decision.rate_loss:
+            why = f", since it {_may_fail_more(rate_diff)}"
+    return f"{where} the answer {answer}, with {ratio}{why}."

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from threeclocks.analysis.decide.terms import runs_on
 from threeclocks.analysis.history.results import SettingChange
 from threeclocks.analysis.history.sharing import ArmInRun
 
@@ -11,12 +12,13 @@ _HOST_KEYS = ("name", "machine", "cpus")
 
 
 def setting_changes(arm: str, before: ArmInRun, after: ArmInRun) -> list[SettingChange]:
-    """The user's own changes first. A run that stored no settings shows none."""
-    own: list[SettingChange] = []
-    if before.run.conditions.is_experiment and after.run.conditions.is_experiment:
-        own += _differences(_arm_settings(arm, before), _arm_settings(arm, after), is_own=True)
-        if not own:
-            own += _by_fingerprint("arm", "other settings of the arm", before, after, is_own=True)
+    """The user's own changes first. Of another harness's run, only the model is known."""
+    if not (before.run.conditions.is_experiment and after.run.conditions.is_experiment):
+        was, now = (runs_on(run.run.conditions, arm) for run in (before, after))
+        return [SettingChange("model", was, now, is_own=True)] if was and now and was != now else []
+    own = list(_differences(_arm_settings(arm, before), _arm_settings(arm, after), is_own=True))
+    if not own:
+        own += _by_fingerprint("arm", "other settings of the arm", before, after, is_own=True)
     own += _differences(_run_settings(before), _run_settings(after), is_own=True)
     return [
         *own,

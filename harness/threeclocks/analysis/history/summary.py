@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
 
-from threeclocks.analysis.compare.shift import Shift, ratio_in_words, shift
+from threeclocks.analysis.compare.shift import Shift, not_ruled_out, ratio_in_words, shift
 from threeclocks.analysis.history.results import History, HistoryPoint
 from threeclocks.analysis.history.settings import in_words, setting_changes
 from threeclocks.analysis.history.sharing import ArmInRun, TaskVersion, left_out_tasks, sharing_most
@@ -122,13 +122,16 @@ def _headline(arm: str, points: Sequence[HistoryPoint], overall: Shift) -> str:
     if not overall.can_tell:
         return f"The runs of {arm} share too few trials to show drift: {ratio}."
     if any(point.mark for point in points):
-        return f"{arm} moved between its runs, but the last is like the first: {ratio}."
-    return f"{arm} shows no drift {span}: {ratio}, from the first to the last."
+        return f"{arm} moved between its runs, but not clearly from the first to the last: {ratio}."
+    return (
+        f"{arm} shows no drift {span}, though {not_ruled_out(overall)}: {ratio}, from the first "
+        "to the last."
+    )
 
 
 def _about_mark(point: HistoryPoint) -> str:
     assert point.shift
-    what = "It drifted, with the same settings,"
+    what = "It drifted, with no known change of settings,"
     if point.mark == "changed":
         keys = [in_words(change).partition(":")[0] for change in point.changes if change.is_own]
         what = f"It moved with its settings ({listed(keys, 3)})"
@@ -161,10 +164,15 @@ def _about_runs(
             f"Some tasks have more trials than others in {listed(uneven)}, and weigh more in its "
             "figures. The marks weigh all tasks alike."
         )
-    if unpriced := sum(point.unpriced_calls for point in points):
-        yield f"{count(unpriced, 'call')} had no price, so a cost is a lower bound (≥) or unknown."
+    if unpriced := [point.run for point in points if point.unpriced_calls]:
+        yield f"A cost is missing in {listed(unpriced)}, so that is a lower bound (≥) or unknown."
     if untimed := sum(point.untimed_trials for point in points):
         yield f"{count(untimed, 'trial')} had no time, so a time is a lower bound (≥) or unknown."
+    if len(runs) > 1 and not all(run.run.conditions.is_experiment for run in runs):
+        yield (
+            "Another harness's results have no settings but the model, so a change of yours is "
+            "marked as drift. Those from a CSV file are dated by when they were read."
+        )
     if len(runs) > 1 and any(task.fingerprint is None for task in shared):
         yield "These tasks have no fingerprints, so nothing shows that they stayed the same."
 

@@ -79,7 +79,8 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
         ]
     ):
         blocks.append(Details("Where the difference comes from", details))
-    report_command = next_command("report", compared.candidate_run, db=db)
+    why = decision.exclusion_reminder(compared.excluded)
+    report_command = next_command("report", compared.candidate_run, db=db, why=why)
     blocks.append(Warnings(compared.warnings))
     blocks.append(decision.command_of(compared.next_step, db) or report_command)
     return Document(blocks, json_value=compared.to_dict, csv_rows=lambda: _csv_rows(compared))

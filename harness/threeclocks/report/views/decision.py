@@ -18,6 +18,11 @@ def notes_of(allowance: str | None, next_step: NextStep | None) -> list[str]:
     return [sentence for sentence in (allowance, next_step and next_step.sentence) if sentence]
 
 
+def exclusion_reminder(excluded: Sequence[str]) -> str:
+    """For a suggested command that decides too, and would count the excluded tasks again."""
+    return "add the same --exclude" if excluded else ""
+
+
 def command_of(next_step: NextStep | None, db: Path) -> NextCommand | None:
     if next_step is None or next_step.command is None:
         return None

@@ -59,7 +59,12 @@ def _median(key: str, field: str, title: str) -> FollowedFigure:
     def estimate(point: HistoryPoint) -> Estimate:
         return Estimate(getattr(point, field).p50)
 
-    return FollowedFigure(key, title, estimate, lambda point: units.seconds(estimate(point).value))
+    def text(point: HistoryPoint) -> str:
+        if field == "task_s" and not point.accepted:
+            return NOTHING
+        return units.seconds(estimate(point).value)
+
+    return FollowedFigure(key, title, estimate, text)
 
 
 TIME = FollowedFigure(
@@ -160,7 +165,7 @@ def _next(history: History, db: Path) -> NextCommand:
     marked = [index for index, point in enumerate(runs) if point.mark]
     before, after = (runs[marked[-1] - 1], runs[marked[-1]]) if marked else (runs[0], runs[-1])
     sides = (f"{point.run}:{history.arm}" for point in (before, after))
-    return next_command("compare", *sides, db=db, why="which phases moved")
+    return next_command("compare", *sides, db=db, why="what moved")
 
 
 def _csv_rows(history: History) -> CsvRows:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from threeclocks.errors import BadInput
 from threeclocks.results.progress import StoredVerdict
-from threeclocks.runner.fingerprints import arm_key, task_key
-from threeclocks.spans.conditions import Conditions
+from threeclocks.spans.conditions import Conditions, arm_key, task_key
 from threeclocks.spec.experiment import Experiment
 from threeclocks.spec.providers import Json
 from threeclocks.text import listed

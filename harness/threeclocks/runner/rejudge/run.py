@@ -14,7 +14,7 @@ from threeclocks.errors import BadInput
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.keys import Secrets
 from threeclocks.runner.conditions import describe_judge
-from threeclocks.runner.fingerprints import task_fingerprint, task_key
+from threeclocks.runner.fingerprints import task_fingerprint
 from threeclocks.runner.rejudge import copying
 from threeclocks.runner.rejudge.checking import Recheck, recheck_trial
 from threeclocks.runner.rejudge.recorded import RecordedTrial
@@ -23,7 +23,7 @@ from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stop
 from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied
 from threeclocks.spans import names
-from threeclocks.spans.conditions import Conditions
+from threeclocks.spans.conditions import Conditions, task_key
 from threeclocks.spans.names import Outcome
 from threeclocks.spans.span import Span, SpanLog
 from threeclocks.spans.tracer import Attributes, Tracer

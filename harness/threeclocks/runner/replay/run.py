@@ -6,7 +6,6 @@ from itertools import groupby
 from pathlib import Path
 
 from threeclocks.errors import BadInput
-from threeclocks.runner.fingerprints import task_key
 from threeclocks.runner.preflight import RunResources
 from threeclocks.runner.replay.playback import TrialPlayback
 from threeclocks.runner.replay.recording import Recording
@@ -16,7 +15,7 @@ from threeclocks.runner.schedule import Round, TrialBlock, TrialSpec
 from threeclocks.runner.worker.context import RunContext
 from threeclocks.runner.worker.worker import Worker
 from threeclocks.spans import names
-from threeclocks.spans.conditions import Conditions, ModelConditions
+from threeclocks.spans.conditions import Conditions, ModelConditions, task_key
 from threeclocks.spans.span import SpanLog
 from threeclocks.spec.experiment import Experiment, build_experiment
 from threeclocks.spec.providers import Json

@@ -45,11 +45,15 @@ def add_results(
 
 def run_spans(run_id: str, name: str, results: Sequence[TrialResult], at_ns: int) -> list[Span]:
     """The start and the end of a complete run of these results."""
-    models: dict[str, str | None] = {}
+    models: dict[str, set[str]] = {result.arm: set() for result in results}
     for result in results:
-        models[result.arm] = models.get(result.arm) or result.model
+        if result.model:
+            models[result.arm].add(result.model)
     conditions = {
-        "arms": [{"name": arm, "model": model} for arm, model in models.items()],
+        "arms": [
+            {"name": arm, "model": " and ".join(sorted(of_arm)) or None}
+            for arm, of_arm in models.items()
+        ],
         "tasks": list(dict.fromkeys(result.task for result in results)),
         "repeats": round(len(results) / len({(result.task, result.arm) for result in results})),
         "concurrency": [1],

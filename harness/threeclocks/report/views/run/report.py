@@ -66,7 +66,11 @@ def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
         blocks.append(command)
     elif not has_steps and report.comparisons:
         arms = [report.comparisons[0].base, _first_candidate(report)]
-        blocks.append(next_command("compare", *(f"{report.run}:{arm}" for arm in arms), db=db))
+        sides, why = (
+            (f"{report.run}:{arm}" for arm in arms),
+            decision.exclusion_reminder(report.excluded),
+        )
+        blocks.append(next_command("compare", *sides, db=db, why=why))
     elif trial := report.look_at:
         blocks.append(next_command("show", trial.trial_id, db=db, why=trial.why))
     return Document(blocks, json_value=report.to_dict, csv_rows=lambda: _csv_rows(report))
