@@ -23,7 +23,7 @@ from threeclocks.authoring.audit.flags import audit_task
 from threeclocks.authoring.audit.marks import instruction_writer, solver_attempt
 from threeclocks.authoring.draft import tidy_parents
 from threeclocks.authoring.mining.candidate import tree_of
-from threeclocks.authoring.mining.history import History
+from threeclocks.authoring.mining.history import GitHistory
 from threeclocks.authoring.mining.instructions import PullRequests
 from threeclocks.authoring.mining.miner import Miner, Wanted
 from threeclocks.authoring.mining.options import DEFAULT_BASE, MiningOptions
@@ -86,7 +86,7 @@ def mine_tasks(
     kind, notify, start_ns = sandbox_kind(sandbox), notifier(progress), now_ns()
     models = _models({"writer": writer, "solver": solver}, budget_usd, dry_run)
     texts = PullRequests(Path(os.path.expanduser(pull_requests)) if pull_requests else None)
-    with closing(History(repository)) as history:
+    with closing(GitHistory(repository)) as history:
         relative_paths = tuple(map(history.relative_path, as_tuple(paths)))
         if "" in relative_paths:  # the whole repository
             relative_paths = ()
@@ -133,7 +133,7 @@ def mine_tasks(
 
 
 def _with_own_image(
-    options: MiningOptions, dockerfile: str | Path | None, history: History
+    options: MiningOptions, dockerfile: str | Path | None, history: GitHistory
 ) -> MiningOptions:
     """The options with `--dockerfile`, or with a `--base` that is not a bundled sandbox."""
     if dockerfile:
@@ -162,7 +162,7 @@ def _models(
     models = {}
     for role, keys in given.items():
         where, folder = f"--{role}", Path.cwd()
-        if isinstance(keys, str) and keys.endswith(".toml"):
+        if isinstance(keys, str) and keys.lower().endswith(".toml"):
             file = Path(os.path.expanduser(keys))
             where, folder, keys = f"{file}: {role}", file.absolute().parent, read_toml(file)
         if keys is not None:

@@ -205,7 +205,7 @@ def mine(
         )
 
     def model_keys(model: str | None) -> str | dict[str, Any] | None:
-        if model is None or model.endswith(".toml"):  # a file has all of its own keys
+        if model is None or model.lower().endswith(".toml"):  # a file has all of its own keys
             return model
         return {"model": model, **endpoint_keys}
 

@@ -11,7 +11,7 @@ from threeclocks.authoring.audit.change import PATCH, MinedChange
 from threeclocks.authoring.audit.tokens import is_code, tokens
 from threeclocks.authoring.check import CheckFailed
 from threeclocks.authoring.mining import only
-from threeclocks.authoring.mining.history import Commit, FileChange, History
+from threeclocks.authoring.mining.history import Commit, FileChange, GitHistory
 from threeclocks.authoring.mining.instructions import instruction
 from threeclocks.authoring.mining.options import DEFAULT_BASE, MiningOptions
 from threeclocks.authoring.mining.projects.base import Build, Project, Tree, carried_file
@@ -101,12 +101,12 @@ def list_file(name: str, items: Sequence[str]) -> File:
     return File(f"tests/{name}.json", "file", f"{json.dumps(list(items), indent=0)}\n".encode())
 
 
-def tree_of(history: History, commit: str) -> Tree:
+def tree_of(history: GitHistory, commit: str) -> Tree:
     return Tree(frozenset(history.paths(commit)), cache(partial(history.read, commit)))
 
 
 def read_candidate(
-    history: History, commit: Commit, text: str, options: MiningOptions
+    history: GitHistory, commit: Commit, text: str, options: MiningOptions
 ) -> Candidate:
     """Reads a commit as a candidate. Raises CheckFailed if its files alone rule it out."""
     changes = history.changes(commit)
@@ -130,7 +130,7 @@ def read_candidate(
 
 
 def _tests_and_source(
-    history: History, commit: Commit, changes: Sequence[FileChange], project: Project
+    history: GitHistory, commit: Commit, changes: Sequence[FileChange], project: Project
 ) -> list[str]:
     """The files in which a commit writes tests. Raises CheckFailed unless it changes source too."""
     tests, only_tidied, changes_source = [], [], False
@@ -171,7 +171,7 @@ def _is_same_code(path: str, before: str, after: str) -> bool:
 
 
 def _as_candidate(
-    history: History, commit: Commit, text: str, changes: Sequence[FileChange], project: Project
+    history: GitHistory, commit: Commit, text: str, changes: Sequence[FileChange], project: Project
 ) -> Candidate:
     options = project.options
     written = _tests_and_source(history, commit, changes, project)

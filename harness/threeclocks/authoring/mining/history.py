@@ -32,7 +32,7 @@ class FileChange:
     mode: int  # git's, afterwards; 0 for a deleted file
 
 
-class History:
+class GitHistory:
     """The commits and files of a repository. Raises BadInput if it cannot be mined."""
 
     def __init__(self, repository: str | Path) -> None:

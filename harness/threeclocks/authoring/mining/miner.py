@@ -8,7 +8,7 @@ from pathlib import Path
 from threeclocks.authoring.check import CheckFailed
 from threeclocks.authoring.mining.candidate import Candidate, read_candidate
 from threeclocks.authoring.mining.classify import ProjectBroken
-from threeclocks.authoring.mining.history import Commit, History
+from threeclocks.authoring.mining.history import Commit, GitHistory
 from threeclocks.authoring.mining.instructions import PullRequests
 from threeclocks.authoring.mining.options import MiningOptions
 from threeclocks.authoring.mining.ranking import best_first
@@ -38,7 +38,7 @@ class Miner:
 
     def __init__(
         self,
-        history: History,
+        history: GitHistory,
         backend: Backend,
         options: MiningOptions,
         pull_requests: PullRequests,

@@ -17,7 +17,7 @@ from threeclocks.authoring.mining.classify import (
     ProjectBroken,
     classify_tests,
 )
-from threeclocks.authoring.mining.history import History
+from threeclocks.authoring.mining.history import GitHistory
 from threeclocks.authoring.mining.projects.base import Build
 from threeclocks.results.tasks import MinedCommit
 from threeclocks.sandbox.folder import fingerprint
@@ -29,7 +29,7 @@ class TaskMaker:
     """Writes tasks under `into`. What it learns from one commit, it uses for the others."""
 
     def __init__(
-        self, history: History, backend: Backend, into: Path, notify: Callable[[str], None]
+        self, history: GitHistory, backend: Backend, into: Path, notify: Callable[[str], None]
     ) -> None:
         self._history, self._backend, self._into, self._notify = history, backend, into, notify
         # With a relative path, the tasks work wherever they and the repository are checked out.

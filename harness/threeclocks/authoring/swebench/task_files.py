@@ -11,7 +11,7 @@ from threeclocks.accept.workspace.protection import PROTECTED
 from threeclocks.authoring.draft import drafting
 from threeclocks.authoring.mining import only
 from threeclocks.authoring.mining.candidate import SOLVE, list_file, tree_of
-from threeclocks.authoring.mining.history import History
+from threeclocks.authoring.mining.history import GitHistory
 from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
 from threeclocks.authoring.mining.projects.python import PYTEST, PythonProject
 from threeclocks.authoring.swebench import listed
@@ -152,7 +152,7 @@ def _from_source(row: Row, where: str, options: MiningOptions, mirror: str) -> K
             )
         given = {key: getattr(options, key) for key in ("install", "install_files", "setup")}
         return {"git": f"{mirror.rstrip('/')}/{row.repo}", **keys, **given}
-    with closing(History(_clone_of(row, where, mirror))) as history:
+    with closing(GitHistory(_clone_of(row, where, mirror))) as history:
         try:
             # A row's own set-up does not read a lock file, so the last build is the one like it.
             build = PythonProject(tree_of(history, row.base_commit), "", options).builds()[-1]
