@@ -80,6 +80,7 @@ def test_only_for_other_tasks_do_tasks_buy_more_than_repeats():
 def test_the_guard_is_said_to_need_about_thirty_tasks():
     assert "rule out a loss of 10 points" in sized(12, 3).sentences[1]
     assert "rule out" not in " ".join(sized(30, 3).sentences)
+    assert "rule out" not in " ".join(sized(12, 3, extensions=1).sentences)
 
 
 def test_until_decided_has_a_likely_and_a_greatest_cost(past):

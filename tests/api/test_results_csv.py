@@ -127,6 +127,7 @@ def test_a_row_with_no_time_counts_in_the_rate_and_leaves_a_marked_bound(db, cli
     gappy = get_report(db=db).arms[-1]
     assert (gappy.accepted, gappy.trials, gappy.untimed_trials) == (57, 60, 1)
     assert gappy.time_per_accepted_s.low is None and gappy.task_s.n == 56
+    assert gappy.unbeaten is None
     assert "≥ 11.5 s" in cli("report", "--db", db).out
     unknown = query("SELECT task_s, cost_usd FROM trials WHERE unpriced_calls = 1", db=db)
     assert unknown.rows == ((None, None),)

@@ -298,6 +298,8 @@ def _about_power(figures: Forecast, design: Design) -> Iterator[str]:
             f"accepted, and repeats whose times vary by about {units.percent(assumed.repeats)}."
         )
     yield f"{sentence}. {source}"
+    if design.extensions and not figures.spread_is_measured:
+        return  # the run's own report has advised on the guard, from its own verdicts
     if (figures.loss_ruled_out or 1) > design.rule.rate_loss * (1 + _NEAR_ENOUGH):
         more = "repeats or tasks" if design.rule.scope == "these-tasks" else "tasks"
         yield (

@@ -11,9 +11,8 @@ from threeclocks.spans.conditions import arm_key, task_key
 from threeclocks.store.queries.records import RunData
 from threeclocks.text import count, listed
 
-_BUDGET_MARGIN = (
-    1.25  # on an estimated cost, so that a step is seldom stopped just short of its end
-)
+# On an estimated cost, so that a step is seldom stopped just short of its end.
+_BUDGET_MARGIN = 1.25
 
 
 def to_finish(run: RunSummary, data: RunData) -> NextStep | None:

@@ -100,7 +100,7 @@ def _claim(decision: Decision, names: Names, matchup: Matchup) -> str:
     better, worse = _BETTER[decision.goal], _WORSE[decision.goal]
     where = _where(decision, matchup)
     if decision.verdict == "swap" and not matchup.accepted_rates[0]:
-        return f"Swap {base} for {candidate}, since the former {_NONE} {where}"
+        return f"Swap {base} for {candidate}, since {base} {_NONE} {where}"
     if decision.verdict == "keep" and not matchup.accepted_rates[1]:
         return f"Keep {base}, since {candidate} {_NONE} {where}"
     match decision.reason:

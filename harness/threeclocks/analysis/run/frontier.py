@@ -12,7 +12,7 @@ def marked(arms: Sequence[ArmSummary]) -> tuple[ArmSummary, ...]:
 
 
 def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:
-    """None if the arm has no verdicts or no rival at its concurrency, or if no cost is known."""
+    """None if the arm lacks verdicts, a rival or some of its times, or if no cost is known."""
     rivals = [
         other
         for other in arms
@@ -20,7 +20,7 @@ def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:
     ]
     if not arm.trials or not rivals or arm.accepted is None:
         return None
-    if all(other.cost_usd is None for other in arms):
+    if arm.untimed_trials or all(other.cost_usd is None for other in arms):
         return None
     return arm.accepted > 0 and not any(_dominates(rival, arm) for rival in rivals)
 
