@@ -10,7 +10,7 @@ from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Outcome
 from threeclocks.store.database import reading
 from threeclocks.store.queries import lookup
-from threeclocks.store.queries.counted import WITH_COUNTED
+from threeclocks.store.queries.run.counted import WITH_COUNTED
 
 
 def test_the_same_outcomes_count_everywhere(db):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threeclocks.analysis.results import Result
 from threeclocks.spans.names import Outcome
 from threeclocks.store.queries.records import RunData, TrialRecord
-from threeclocks.store.queries.rejudged import CopiedTrial
+from threeclocks.store.queries.run.rejudged import CopiedTrial
 from threeclocks.text import count, listed
 
 

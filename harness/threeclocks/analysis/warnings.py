@@ -9,8 +9,8 @@ from threeclocks.analysis.overview import RunSummary
 from threeclocks.spans.names import INGEST, LOGS, Outcome
 from threeclocks.store.ingest import issues
 from threeclocks.store.ingest.issues import IngestIssue
-from threeclocks.store.queries.calls import CallCounts
 from threeclocks.store.queries.records import RunData, TrialRecord
+from threeclocks.store.queries.run.calls import CallCounts
 from threeclocks.text import count
 
 LAG_S = 0.05  # a longer stall of the event loop is worth a warning

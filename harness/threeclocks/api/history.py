@@ -15,7 +15,7 @@ from threeclocks.store.database import Reading, reading
 from threeclocks.store.queries import compare, records
 from threeclocks.store.queries.excluded import task_matches
 from threeclocks.store.queries.records import RunRecord, TrialRecord
-from threeclocks.store.queries.rejudged import copied_trials
+from threeclocks.store.queries.run.rejudged import copied_trials
 
 
 def get_history(

@@ -33,7 +33,7 @@ from threeclocks.store import database
 from threeclocks.store.ingest.people_csv import read_verdicts
 from threeclocks.store.queries import lookup, records, trees
 from threeclocks.store.queries.records import RunRecord, TrialRecord
-from threeclocks.store.queries.rejudged import copied_trials
+from threeclocks.store.queries.run.rejudged import copied_trials
 from threeclocks.text import count
 
 _TRIALS_AT_ONCE = 50  # that are in memory with their content

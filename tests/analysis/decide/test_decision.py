@@ -115,7 +115,7 @@ def test_an_arm_with_nothing_accepted_is_said_to_have_none_and_gets_no_flatterin
         "100% (-100 to -92 points). On other tasks like them the answer is to keep too."
     )
     assert "though a (big) got nothing accepted" in claim(decided(hopeless, grid(12, 3)))
-    assert "the former got nothing accepted" in claim(decided(hopeless, grid(12, 3, 0.1)))
+    assert "since a (big) got nothing accepted" in claim(decided(hopeless, grid(12, 3, 0.1)))
 
 
 def test_the_claim_says_when_it_is_about_only_some_of_the_tasks():

@@ -1,7 +1,7 @@
 """The figures of one arm.
 
 To add one, give `ArmSummary` a field and compute it in `arm_summary`. The JSON then has it. A sum
-that the trials' records lack comes from `store/queries/arm_sums.py`, as `data.sums[group]`.
+that the trials' records lack comes from `store/queries/run/arm_sums.py`, as `data.sums[group]`.
 """
 
 import math
@@ -17,10 +17,10 @@ from threeclocks.analysis.stats.intervals import distribution
 from threeclocks.analysis.stats.sample import Sample, accepted_rate, per_accepted
 from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Outcome, Phase
-from threeclocks.store.queries.calls import CallSamples
-from threeclocks.store.queries.counted import Group
 from threeclocks.store.queries.records import RunData, TrialRecord
-from threeclocks.store.queries.waits import WaitSums
+from threeclocks.store.queries.run.calls import CallSamples
+from threeclocks.store.queries.run.counted import Group
+from threeclocks.store.queries.run.waits import WaitSums
 
 
 @dataclass(frozen=True, slots=True)

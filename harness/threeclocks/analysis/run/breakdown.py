@@ -8,7 +8,7 @@ from threeclocks.analysis import units
 from threeclocks.analysis.results import Result
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.spans.names import MAIN_AGENT, Phase
-from threeclocks.store.queries.arm_sums import AgentRow, ArmSums, TimeRow
+from threeclocks.store.queries.run.arm_sums import AgentRow, ArmSums, TimeRow
 
 _NO_HITS = 0.05  # a cache that serves a smaller share of the input is taken not to work
 _CACHEABLE_TOKENS = 4096  # providers cache no shorter prompt

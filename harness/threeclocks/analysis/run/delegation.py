@@ -10,8 +10,8 @@ from threeclocks.analysis.results import Result
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.analysis.tricks.twins import twin_of
 from threeclocks.spans.names import REVIEW_AGENT, SEARCH_AGENT
-from threeclocks.store.queries.arm_sums import ArmSums
 from threeclocks.store.queries.records import RunData
+from threeclocks.store.queries.run.arm_sums import ArmSums
 
 _DELEGATES = (SEARCH_AGENT, REVIEW_AGENT)
 

@@ -8,7 +8,7 @@ from threeclocks.analysis.results import Distribution, Result
 from threeclocks.analysis.stats.intervals import distribution
 from threeclocks.spans.names import MAIN_AGENT
 from threeclocks.store.queries.records import RunData
-from threeclocks.store.queries.servers import ServerSamples
+from threeclocks.store.queries.run.servers import ServerSamples
 from threeclocks.text import count
 
 KEYS = ("weights", "precision", "hardware", "interconnect", "runtime", "context")

@@ -28,9 +28,9 @@ from threeclocks.analysis.run.tasks import TaskSummary, task_summary
 from threeclocks.analysis.run.unusual_calls import UnusualCalls, unusual_calls
 from threeclocks.analysis.tricks import uses
 from threeclocks.analysis.tricks.results import NamedCalls, TrickUse
-from threeclocks.store.queries.arm_sums import ArmSums
-from threeclocks.store.queries.counted import Group
 from threeclocks.store.queries.records import RunData, TrialRecord
+from threeclocks.store.queries.run.arm_sums import ArmSums
+from threeclocks.store.queries.run.counted import Group
 
 
 @dataclass(frozen=True, slots=True)

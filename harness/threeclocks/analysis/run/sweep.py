@@ -7,8 +7,8 @@ from threeclocks.analysis import units
 from threeclocks.analysis.results import Result
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.spans.names import Outcome
-from threeclocks.store.queries.arm_sums import ArmSums
-from threeclocks.store.queries.counted import Group
+from threeclocks.store.queries.run.arm_sums import ArmSums
+from threeclocks.store.queries.run.counted import Group
 
 GAIN = 0.15  # more load helps if it gives this much more
 _REACHED = 0.6  # a level was tested if this share of it ran at once, on average

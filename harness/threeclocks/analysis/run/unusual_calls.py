@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threeclocks.analysis.results import Result
-from threeclocks.store.queries.calls import CallCounts
+from threeclocks.store.queries.run.calls import CallCounts
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threeclocks.analysis.results import Estimate, Result
 from threeclocks.analysis.stats import intervals
 from threeclocks.store.queries.records import TrialRecord
-from threeclocks.store.queries.waits import WaitSums
+from threeclocks.store.queries.run.waits import WaitSums
 
 ENOUGH_CALLS = 10  # to fit a line
 

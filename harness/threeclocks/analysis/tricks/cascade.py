@@ -20,7 +20,7 @@ from threeclocks.analysis.tricks.signs import ASSUMES_A_CHECK
 from threeclocks.errors import BadInput, nearest
 from threeclocks.spans.names import Outcome
 from threeclocks.store.queries.records import RunRecord, TrialRecord
-from threeclocks.store.queries.tricks import AttemptRow
+from threeclocks.store.queries.run.tricks import AttemptRow
 from threeclocks.text import count
 
 CASCADE = "cascade"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from threeclocks.analysis.compare.pairs import Comparison
 from threeclocks.analysis.results import Result
-from threeclocks.store.queries.tricks import CallKind
+from threeclocks.store.queries.run.tricks import CallKind
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from statistics import fmean
 from threeclocks.analysis import units
 from threeclocks.spans.conditions import ArmConditions
 from threeclocks.spans.names import ESCALATE_AGENT, Escalation
-from threeclocks.store.queries.tricks import NamedCallRow, TrickSigns
+from threeclocks.store.queries.run.tricks import NamedCallRow, TrickSigns
 from threeclocks.text import count
 
 ASSUMES_A_CHECK = (

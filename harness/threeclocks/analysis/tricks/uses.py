@@ -9,9 +9,9 @@ from threeclocks.analysis.compare.pairs import compare_in_run
 from threeclocks.analysis.tricks.results import Moved, NamedCalls, TrickUse
 from threeclocks.analysis.tricks.signs import ArmTrials, evidence_of
 from threeclocks.analysis.tricks.twins import twin_of
-from threeclocks.store.queries.counted import Group
 from threeclocks.store.queries.records import RunData
-from threeclocks.store.queries.tricks import CallKind, NamedCallRow, TrickSigns
+from threeclocks.store.queries.run.counted import Group
+from threeclocks.store.queries.run.tricks import CallKind, NamedCallRow, TrickSigns
 from threeclocks.text import count
 
 HARDLY_USED = 0.1  # at most this share of the trials

@@ -21,8 +21,8 @@ from threeclocks.spans.clock import seconds
 from threeclocks.spans.cost import known_cost
 from threeclocks.spans.ledger import Ledger
 from threeclocks.spans.names import Op, Outcome, Phase
-from threeclocks.store.queries.counted import Group
 from threeclocks.store.queries.records import RunRecord, TrialRecord
+from threeclocks.store.queries.run.counted import Group
 from threeclocks.store.queries.trees import StoredTrial
 
 

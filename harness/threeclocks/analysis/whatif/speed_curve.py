@@ -12,8 +12,8 @@ from threeclocks.analysis.whatif.results import SpeedCurve, SpeedPoint
 from threeclocks.analysis.whatif.tree import WhatIfTree
 from threeclocks.spans.clock import seconds
 from threeclocks.spans.names import Phase
-from threeclocks.store.queries.counted import Group
 from threeclocks.store.queries.records import RunRecord
+from threeclocks.store.queries.run.counted import Group
 from threeclocks.store.queries.trees import StoredTrial
 
 Pace = float | tuple[float, float | None]  # tokens/s, alone or with a first token's time

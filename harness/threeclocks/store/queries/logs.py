@@ -8,8 +8,8 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from threeclocks.spans import names
-from threeclocks.store.queries.arm_sums import CommandRow
 from threeclocks.store.queries.rows import fetch_records
+from threeclocks.store.queries.run.arm_sums import CommandRow
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,9 @@ from threeclocks.spans import names
 from threeclocks.spans.names import Outcome
 from threeclocks.store.database import reading
 from threeclocks.store.queries import lookup, records
-from threeclocks.store.queries.judging import kept_work
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.store.queries.rows import fetch_records
+from threeclocks.store.queries.run.judging import kept_work
 
 _VERDICTS = f"""
 SELECT trial_id, task, repeat, concurrency, arm, outcome = 'accepted' AS accepted,

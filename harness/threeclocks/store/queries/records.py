@@ -11,16 +11,16 @@ from duckdb import DuckDBPyConnection
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions
 from threeclocks.spans.span import Span
-from threeclocks.store.queries.arm_sums import ArmSums, arm_sums
-from threeclocks.store.queries.calls import CallCounts, CallSamples, call_counts, call_samples
-from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.excluded import EXCLUDED, IS_EXCLUDED, excluded_tasks
-from threeclocks.store.queries.judging import JudgingData, judging_data
-from threeclocks.store.queries.rejudged import CopiedTrial, copied_trials
 from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records, field_names
-from threeclocks.store.queries.servers import ServerData, server_data
-from threeclocks.store.queries.tricks import TrickData, trick_data
-from threeclocks.store.queries.waits import WaitSums, wait_sums
+from threeclocks.store.queries.run.arm_sums import ArmSums, arm_sums
+from threeclocks.store.queries.run.calls import CallCounts, CallSamples, call_counts, call_samples
+from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
+from threeclocks.store.queries.run.judging import JudgingData, judging_data
+from threeclocks.store.queries.run.rejudged import CopiedTrial, copied_trials
+from threeclocks.store.queries.run.servers import ServerData, server_data
+from threeclocks.store.queries.run.tricks import TrickData, trick_data
+from threeclocks.store.queries.run.waits import WaitSums, wait_sums
 from threeclocks.store.tables import SPAN_COLUMNS, span_of
 
 # The values of the column `set_aside`.

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Ending
-from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.rows import fetch_records, field_names, known_values
+from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.rows import fetch_dicts
+from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,8 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
-from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.rows import fetch_dicts
+from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
 
 _MOST_LISTED = 5  # commands and slow calls, for each arm
 

@@ -8,8 +8,8 @@ from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions
-from threeclocks.store.queries.counted import WITH_COUNTED, Group
 from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records
+from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
 
 CallKind = Literal["mcp", "skill", "sub-agent"]
 
