@@ -37,7 +37,9 @@ def as_built(name, uncached, cached, output):
 
 
 def known_timing(targets, db):
-    large = model("large", "long", "openai-responses")
+    large = model("large", "careful", "openai-responses")
+    long = {"simulate": {"script": "long"}}  # 63 turns, for the tricks that a short one never needs
+    large_for_long = model("large", "long", "openai-responses")
     server = {
         "install": f"cat > server.py <<'END'\n{SERVER.read_text()}END",
         "index": f"sleep {INDEX_S}",
@@ -46,16 +48,16 @@ def known_timing(targets, db):
     }
     tricks = {
         "files": {"files": {"AGENTS.md": {"text": "Test it. " * 500}}},
-        "keep_results": {"context": {"keep_results": 5}},
+        "keep_results": {"context": {"keep_results": 5}} | long,
         "result_chars": {"context": {"result_chars": 2000}},
-        "compact_at": {"context": {"compact_at": 20_000}},
-        "compact_by": {"context": {"compact_at": 20_000, "compact_by": large}},
+        "compact_at": {"context": {"compact_at": 20_000}} | long,
+        "compact_by": {"context": {"compact_at": 20_000, "compact_by": large_for_long}} | long,
         "mcp": {"mcp": {"small": server}},
         "plan": {"plan": large},
-        "advisor": {"advisor": large},
-        "escalate": {"escalate": large | {"after_turns": 50}},
+        "advisor": {"advisor": large_for_long} | long,
+        "escalate": {"escalate": large | {"after_turns": 2}},
     }
-    arms = {"base": model("small", "long")}
+    arms = {"base": model("small", "careful")}
     arms |= {name: {"like": "base", **keys} for name, keys in tricks.items()}
     experiment = {"tasks": "code/timings-in-seconds", "limits": {"turns": 80}, "arms": arms}
     report = threeclocks.run_experiment(experiment, db=db)
@@ -70,6 +72,8 @@ def known_timing(targets, db):
         targets.at_most(f"{arm}: error of the models' time, for a call", error_ms, 5, "ms")
         error = abs(sum(call[-1] for call in calls) / built_usd - 1)
         targets.at_most(f"{arm}: error of the cost", 100 * error, 1e-6, "%")
+    unused = [use for use in report.tricks if use.trick != "mcp" and use.used_share != 1]
+    targets.at_most("tricks that never acted, but for mcp", len(unused), 0, "")
     (mcp,) = (use.figures for use in report.tricks if use.trick == "mcp")
     targets.at_most("mcp: error of the indexing", 1e3 * abs(mcp["index_s"] - INDEX_S), 25, "ms")
     targets.at_most("mcp: start, beyond its sleep", 1e3 * (mcp["start_s"] - START_S), 100, "ms")
@@ -80,7 +84,7 @@ def known_timing(targets, db):
 def cascade(targets, db):
     cheap, dear = model("small", "hasty"), model("large", "careful", "openai-chat")
     arms = {"cheap": cheap, "dear": dear, "real": cheap | {"escalate": dear | {"fresh": True}}}
-    experiment = {"tasks": "tag:smoke", "attempts": 2, "repeats": 2, "arms": arms}
+    experiment = {"tasks": "tag:smoke", "attempts": 2, "arms": arms}
     real = threeclocks.run_experiment(experiment, db=db).arms[-1]
     (level,) = threeclocks.whatif(cascade="cheap,dear", db=db).levels
     targets.at_least("cascade: trials that escalate", 100 * level.escalated_share.value, 50, "%")
