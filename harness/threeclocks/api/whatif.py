@@ -13,8 +13,9 @@ from threeclocks.api.profiles import find_profile
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 from threeclocks.store.database import Reading, reading
-from threeclocks.store.queries import lookup, records, trees, tricks
+from threeclocks.store.queries import lookup, records, trees
 from threeclocks.store.queries.records import RunRecord
+from threeclocks.store.queries.run import tricks
 
 
 def whatif(
