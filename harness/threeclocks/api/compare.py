@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from threeclocks.analysis.compare import detail
 from threeclocks.analysis.compare.detail import Compared
 from threeclocks.analysis.compare.requirements import parse_all
+from threeclocks.analysis.tricks import uses
 from threeclocks.api.report import exclude_tasks, require_verdicts
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
@@ -70,7 +71,9 @@ def compare_arms(
             f"Both are {left.arm} of run {left.run}. Name another arm, or the same one in an "
             f"earlier run: RUN:{left.arm}. `threeclocks runs` lists them."
         )
-    return detail.compared(left, right, requirements, opened.warnings, rule_keys)
+    trick_caveats, trick_warnings = uses.about_sides(left, right)
+    notes = [*opened.warnings, *trick_warnings]
+    return detail.compared(left, right, requirements, notes, rule_keys, trick_caveats)
 
 
 def _rule_keys(**given: object) -> dict[str, Any]:

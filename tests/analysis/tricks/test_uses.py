@@ -17,16 +17,18 @@ ARMS = {
     "trimmed": KEEP,
     "advised": {"advisor": LARGE},
     "both": KEEP | {"plan": LARGE},
+    "discounted": {"context": {"result_chars": 500}, "price": {"input": 0.5}},
     "alone": {"model": "other", "files": {"fingerprint": "f"}},
 }
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def db(tmp_path_factory):
     db = tmp_path_factory.mktemp("tricks") / "t.duckdb"
     trimmed = {"CLEARED_RESULTS": 4, "INPUT_TOKENS": 600, "CACHE_READ_TOKENS": 100}
     calls = {
         "trimmed": [call(3, cost_usd=0.02, **trimmed)] * 2,
+        "discounted": [call(1, CLEARED_RESULTS=1)],
         "both": [call(9, AGENT="plan"), call(3, **trimmed), call(3, **trimmed)],
     }
     with recording(db) as run:
@@ -41,6 +43,11 @@ def report(tmp_path_factory):
                         made = [*made, call(AGENT="advisor")]
                     run.trial(f"t{task}", arm, repeat, calls=made, tests_s=1 + repeat / 100)
         run.end()
+    return db
+
+
+@pytest.fixture(scope="module")
+def report(db):
     return threeclocks.get_report(db=db)
 
 
@@ -54,6 +61,7 @@ def test_each_trick_is_set_against_the_arm_that_lacks_it_alone(report):
         ("advised", "advisor", 0.05, "base", False),
         ("both", "context", 1, None, False),
         ("both", "plan", 1, "trimmed", True),
+        ("discounted", "context", 1, None, False),
         ("alone", "files", None, None, False),
     ]
 
@@ -73,6 +81,20 @@ def test_the_cache_that_was_lost_stands_beside_the_tokens_that_were_saved(report
 def test_a_trick_that_was_hardly_used_gets_a_warning(report):
     (warning,) = (text for text in report.warnings if "too few to say whether it pays" in text)
     assert warning.startswith("advised used `advisor` in 3 of 60 trials")
+
+
+def test_a_decision_says_that_a_trick_was_hardly_used(report, db):
+    caveat = "Hardly used, and so not tested by this: `advisor` in advised."
+    assert caveat in report.answer
+    compared = threeclocks.compare_arms("base", "advised", db=db)
+    assert compared.caveats == (caveat,)
+    assert any("3 of 60 trials" in warning for warning in compared.warnings)
+    assert threeclocks.compare_arms("base", "trimmed", db=db).caveats == ()
+
+
+def test_a_lower_price_is_not_credited_to_a_trick(report):
+    start = "discounted differs from base in its price as well as in `context`"
+    assert any(warning.startswith(start) for warning in report.warnings)
 
 
 def test_an_external_agents_calls_are_listed_by_name(tmp_path):

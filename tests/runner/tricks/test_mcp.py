@@ -71,6 +71,7 @@ def test_a_server_is_installed_indexed_and_called_and_its_failures_are_answers(l
         ({"command": "echo usage; cat >/dev/null", "start_seconds": 0.2}, r"0\.2 s.*\n  usage"),
         ({"args": "--no-tools"}, "the server lists no tool"),
         ({"index": "mkdir .cache2; touch .cache2/a"}, r'add leaves = \[".cache2"\]'),
+        ({"leaves": "note.txt"}, r"s\.leaves: 'note.txt' is a part of t"),
         ({"env": {"A": "${SOME_TOKEN}"}}, "--allow-env SOME_TOKEN"),
     ],
 )

@@ -99,3 +99,11 @@ def test_the_simulated_model_plays_every_role_across_providers(lab):
         ("same script", "main", 1),
         ("same script", "plan", 1),
     ]
+
+
+@pytest.mark.slow
+def test_a_planner_that_gave_no_plan_was_not_used(lab):
+    too_small = simulated(simulate={"ttft": 0, "context": 10})
+    report = lab.run({"a": simulated(plan=too_small)})
+    assert [use.used_share for use in report.tricks] == [0]
+    assert any("`plan` model of a reached a limit" in warning for warning in report.warnings)

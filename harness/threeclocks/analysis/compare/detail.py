@@ -55,7 +55,7 @@ class Compared(Comparison):
     allowance: str | None  # what the decision's intervals allow for, or do not
     next_step: NextStep | None
     excluded: tuple[str, ...]  # the tasks of `--exclude`
-    caveats: tuple[str, ...]  # of an arm that was added later, or judged again
+    caveats: tuple[str, ...]  # of a hardly used trick, or an arm added later or judged again
     gate: Gate | None
     task_s: Means
     phases: Mapping[str, Means]  # they add up to task_s
@@ -80,6 +80,7 @@ def compared(
     requirements: Sequence[Requirement],
     notes: Sequence[str] = (),
     rule_keys: Mapping[str, Any] | None = None,
+    trick_caveats: Sequence[str] = (),
 ) -> Compared:
     """Compares two arms, of one run or of two. `notes` join the warnings.
 
@@ -126,7 +127,7 @@ def compared(
         warnings=tuple(dict.fromkeys(all_warnings)),
     )
     unfinished = tuple(standing.unfinished(base, candidate))
-    caveats = tuple(fairness.caveats(base, candidate))
+    caveats = (*trick_caveats, *fairness.caveats(base, candidate))
     gate_scope = rule_keys.get("scope", widest_scope(matchup))
     return Compared(
         **{field.name: getattr(inherited, field.name) for field in fields(inherited)},

@@ -88,6 +88,8 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
         tuple(uses.trick_uses(data, groups)),
         tuple(uses.named_calls(data, groups)),
     )
+    if comparisons:
+        sentences += uses.caveats(tricks, conditions.arms)
     all_warnings = (
         *overview.warnings,
         *warnings.about_run(overview, data),

@@ -45,7 +45,23 @@ class Evidence:
 def evidence_of(trick: str, arm: ArmTrials) -> Evidence:
     if read := _READERS.get(trick):
         return read(arm)
-    return Evidence(sum(trick in trial.agents for trial in arm.trials))
+    return _sub_agent(trick, arm)
+
+
+def _sub_agent(agent: str, arm: ArmTrials) -> Evidence:
+    """One that reaches a limit gives no plan, advice, findings or verdict, so that is no use."""
+    used = sum(
+        agent in trial.agents
+        and (agent in trial.agents_done or agent not in trial.agents_at_a_limit)
+        for trial in arm.trials
+    )
+    evidence = Evidence(used)
+    if times := sum(trial.agents_at_a_limit.count(agent) for trial in arm.trials):
+        evidence.warnings.append(
+            f"The `{agent}` model of {arm.label} reached a limit of turns, context or output "
+            f"{count(times, 'time')}. It gave no answer then, and the work went on without one."
+        )
+    return evidence
 
 
 def _files(arm: ArmTrials) -> Evidence:
@@ -73,7 +89,7 @@ def _context(arm: ArmTrials) -> Evidence:
         if key in keys:
             evidence.figures[figure] = mean = fmean(getattr(trial, figure) for trial in trials)
             parts.append(f"{units.number(mean, 1)} {words}")
-    evidence.notes.append(f"A trial of {arm.label} had {' and '.join(parts)}.")
+    evidence.notes.append(f"The mean trial of {arm.label} had {', '.join(parts)}.")
     if failed := sum(trial.failed_compactions for trial in trials):
         evidence.warnings.append(
             f"{count(failed, 'compaction')} of {arm.label} gave no summary, so the work went on "
@@ -132,7 +148,7 @@ def _mean_known(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-# Any other trick is a sub-agent of its name, and was used where that made a call.
+# Any other trick is a sub-agent of its name.
 _READERS: dict[str, Callable[[ArmTrials], Evidence]] = {
     "files": _files,
     "context": _context,

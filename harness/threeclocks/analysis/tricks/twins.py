@@ -22,15 +22,20 @@ def twin_of(
         and _model_identity(other.model) == _model_identity(arm.model)
     ]
 
-    def differences(twin: ArmConditions) -> int:
-        agrees = [
-            twin.model.price == arm.model.price,
-            twin.model.deployment == arm.model.deployment,
-            twin.model.settings == arm.model.settings,
-        ]
-        return agrees.count(False)
+    def differences(twin: ArmConditions) -> tuple[bool, bool]:
+        return bool(how_served_otherwise(arm, twin)), twin.model.settings != arm.model.settings
 
     return min(twins, key=differences).name if twins else None
+
+
+def how_served_otherwise(arm: ArmConditions, twin: ArmConditions) -> str | None:
+    """What else would be credited to a trick: "price" or "deployment", of a model of both arms."""
+    for agent, model in twin.models.items():
+        if model.price != arm.models[agent].price:
+            return "price"
+        if model.deployment != arm.models[agent].deployment:
+            return "deployment"
+    return None
 
 
 def _tricks(arm: ArmConditions) -> dict[str, object]:

@@ -1,14 +1,16 @@
 """Each trick of a run: was it used, what did it move, and did it pay against its twin?"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from statistics import fmean
 
 from threeclocks.analysis import units
 from threeclocks.analysis.compare.pairs import compare_in_run
 from threeclocks.analysis.tricks.results import Moved, NamedCalls, TrickUse
 from threeclocks.analysis.tricks.signs import ArmTrials, evidence_of
-from threeclocks.analysis.tricks.twins import twin_of
+from threeclocks.analysis.tricks.twins import how_served_otherwise, twin_of
+from threeclocks.spans.conditions import ArmConditions
+from threeclocks.store.queries.compare import Side
 from threeclocks.store.queries.records import RunData
 from threeclocks.store.queries.run.counted import Group
 from threeclocks.store.queries.run.tricks import CallKind, NamedCallRow, TrickSigns
@@ -34,9 +36,16 @@ def _use_of(trick: str, arm: ArmTrials, level: int, data: RunData) -> TrickUse:
     used = evidence.used_trials
     used_share = None if used is None else used / len(arm.trials)
     twin = twin_of(arm.planned, [trick], conditions.arms)
+    nearest = conditions.arm(twin) if twin else None
+    if nearest and (difference := how_served_otherwise(arm.planned, nearest)):
+        twin = None
+        evidence.warnings.append(
+            f"{arm.label} differs from {nearest.name} in its {difference} as well as in `{trick}`, "
+            f"so they are no twins. Give both the same '{difference}' to see whether it pays."
+        )
     moved = _moved(data, (name, level), (twin, level)) if twin else None
     comparison = None
-    if used_share is not None and used_share <= HARDLY_USED:
+    if _is_hardly_used(used_share):
         evidence.warnings.append(
             f"{arm.label} used `{trick}` in {used:,} of {count(len(arm.trials), 'trial')}, which "
             "is too few to say whether it pays. A difference in that arm's figures may be chance, "
@@ -48,8 +57,8 @@ def _use_of(trick: str, arm: ArmTrials, level: int, data: RunData) -> TrickUse:
         comparison = compare_in_run(data, twin, name, level, candidates=candidates)
     if twin is None:
         evidence.notes.append(
-            f"{arm.label} has no twin, an arm that is the same but for `{trick}`, so whether that "
-            "pays is unknown."
+            f"To learn whether a trick of {arm.label} with no twin pays, add an arm that is the "
+            "same but for that trick."
         )
     elif trick == "context" and moved and used:
         evidence.notes += _about_the_cache(arm.label, twin, moved)
@@ -65,6 +74,21 @@ def _use_of(trick: str, arm: ArmTrials, level: int, data: RunData) -> TrickUse:
         notes=tuple(evidence.notes),
         warnings=tuple(evidence.warnings),
     )
+
+
+def _is_hardly_used(used_share: float | None) -> bool:
+    return used_share is not None and used_share <= HARDLY_USED
+
+
+def caveats(uses: Sequence[TrickUse], arms: Collection[ArmConditions]) -> Iterator[str]:
+    """What a decision between `arms` must add, lest it be read as one on a trick that lay idle."""
+    idle = dict.fromkeys(
+        f"`{use.trick}` in {use.arm}"
+        for use in uses
+        if _is_hardly_used(use.used_share) and any(use.trick not in arm.tricks for arm in arms)
+    )
+    if idle:
+        yield f"Hardly used, and so not tested by this: {', '.join(idle)}."
 
 
 def _moved(data: RunData, arm: Group, twin: Group) -> Moved | None:
@@ -169,3 +193,16 @@ def warnings(uses: Sequence[TrickUse], calls: Sequence[NamedCalls]) -> Iterator[
                 f"An MCP server hung or had died in {count(number, 'call')} of {arm}, and the "
                 "model got an error. That arm's figures are those of a broken server."
             )
+
+
+def about_sides(base: Side, candidate: Side) -> tuple[list[str], list[str]]:
+    """For `compare`: the caveats and the warnings that a report has on the two arms' tricks."""
+    uses: list[TrickUse] = []
+    calls: list[NamedCalls] = []
+    planned = []
+    for side in (base, candidate):
+        groups = [(side.arm, level) for level in side.levels]
+        uses += trick_uses(side.data, groups)
+        calls += named_calls(side.data, groups)
+        planned.append(side.data.run.conditions.arm(side.arm) or ArmConditions(side.arm))
+    return list(caveats(uses, planned)), list(warnings(uses, calls))

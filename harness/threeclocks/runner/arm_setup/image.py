@@ -3,8 +3,10 @@
 import importlib
 import json
 import shlex
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from threeclocks.accept.judge import Judge
 from threeclocks.errors import BadInput
@@ -96,6 +98,7 @@ async def _try_servers(
             for server in arm.tricks.servers_at(task):
                 await start_server(server, place, setup, limits.seconds)
         if changed := await _changed_files(task, place.sandbox, judge):
+            _check_leaves(arm, task, changed)
             tops = sorted({path.partition("/")[0] for path in changed})
             raise BadInput(
                 f"{arm.model.where}.mcp: a server changes the workspace of {task.name} "
@@ -107,6 +110,18 @@ async def _try_servers(
         for span in spans
         if span.operation == Op.MCP_START
     }
+
+
+def _check_leaves(arm: Arm, task: Task, changed: Sequence[str]) -> None:
+    """What `leaves` names is moved aside, so any change to it is the loss of a task's own file."""
+    for server in arm.tricks.mcp_servers:
+        for left in server.leaves:
+            if any(PurePosixPath(path).is_relative_to(left) for path in changed):
+                raise BadInput(
+                    f"{server.where}.leaves: {left!r} is a part of {task.name}, and would be "
+                    "missing when the work is judged. Name only the paths that the server makes. "
+                    "If it edits a file of the task's, give the arm a copy of that in 'files'."
+                )
 
 
 async def _changed_files(task: Task, sandbox: Sandbox, judge: Judge) -> list[str]:

@@ -192,6 +192,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = Tru
     """Reads a run. Without `of_arms` the costliest parts stay empty: samples, waits and sums."""
     run, excluded = runs(connection, run_id)[0], excluded_tasks(connection)
     kept = tuple(task for task in run.conditions.tasks if task not in excluded)
+    wants_tricks = of_arms or any(arm.tricks for arm in run.conditions.arms)
     return RunData(
         run=replace(run, conditions=replace(run.conditions, tasks=kept)),
         trials=trials(connection, run_id),
@@ -207,7 +208,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = Tru
         judging=judging_data(connection, run_id, run.conditions),
         copies=copied_trials(connection, run_id),
         excluded=excluded,
-        tricks=trick_data(connection, run_id, run.conditions) if of_arms else TrickData(),
+        tricks=trick_data(connection, run_id, run.conditions) if wants_tricks else TrickData(),
     )
 
 

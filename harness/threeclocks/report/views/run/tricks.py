@@ -42,8 +42,8 @@ def tricks_table(report: Report) -> Table[TrickUse]:
     note = "against the twin; means for a trial"
     if decisions := [use.comparison.decision for use in report.tricks if use.comparison]:
         note += f"; paid in {decisions[0].goal}, on {wording.SCOPES[decisions[0].scope]}"
-    footnotes = [sentence for use in report.tricks for sentence in _sentences(use, report)]
-    return Table(columns, report.tricks, "Tricks", note, footnotes)
+    sentences = (sentence for use in report.tricks for sentence in _sentences(use, report))
+    return Table(columns, report.tricks, "Tricks", note, list(dict.fromkeys(sentences)))
 
 
 def _sentences(use: TrickUse, report: Report) -> list[str]:
@@ -60,6 +60,8 @@ def _paid(use: TrickUse) -> str:
 
 
 def _phase(moved: Moved) -> str:
+    if round(moved.phase_s, 2) == 0:
+        return NOTHING
     sign = "−" if moved.phase_s < 0 else "+"
     return f"{moved.phase} {sign}{units.number(abs(moved.phase_s))} s"
 

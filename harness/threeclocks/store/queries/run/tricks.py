@@ -20,7 +20,9 @@ class TrickSigns:
 
     trial_id: str
     agents: list[str]  # that made a call
-    input_tokens: int | None  # of all of them; None if a call did not say
+    agents_at_a_limit: list[str]  # one entry each time that an agent's work ended at one
+    agents_done: list[str]  # whose work ended otherwise at least once
+    input_tokens: int | None  # of all agents; None if a call did not say
     cache_read_tokens: int | None
     output_tokens: int | None
     files_used: bool | None
@@ -80,6 +82,10 @@ def _tokens(column: str) -> str:
 _SIGNS = f"""
 SELECT arm_name, level, trial_id,
     coalesce(list(DISTINCT agent) FILTER (operation = 'chat'), []) AS agents,
+    coalesce(list(agent) FILTER (operation = 'invoke_agent' AND at_a_limit), [])
+        AS agents_at_a_limit,
+    coalesce(list(DISTINCT agent) FILTER (operation = 'invoke_agent' AND NOT at_a_limit), [])
+        AS agents_done,
     {_tokens("input_tokens")} AS input_tokens,
     {_tokens("cache_read_tokens")} AS cache_read_tokens,
     {_tokens("output_tokens")} AS output_tokens,
@@ -100,7 +106,7 @@ SELECT arm_name, level, trial_id,
         AND error_type <> '{names.CANCELLED}') AS mcp_failed_starts
 FROM (
     SELECT *, if(operation = 'invoke_agent', {_attribute(names.COMPACTED, "BOOLEAN")}, NULL)
-        AS compacted
+        AS compacted, error_type IS NOT DISTINCT FROM 'LimitReached' AS at_a_limit
     FROM counted_spans WHERE operation NOT IN ('wait', 'thinking', 'generation')
 ) GROUP BY ALL ORDER BY trial_id
 """
