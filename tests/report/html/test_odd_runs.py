@@ -64,7 +64,9 @@ def test_an_empty_run_says_so(db, opened):
     with recording(db) as run:
         run.start(("a", "b"), planned=4)
     page = opened(db)
-    expect(page.locator(".sentences")).to_have_text("No trial has reached a verdict.")
+    expect(page.locator(".sentences p")).to_have_text(
+        ["This run is unfinished, with 0 of 4 trials done.", "No trial has reached a verdict."]
+    )
     expect(page.locator("h2")).to_have_text(["Conditions"])
 
 

@@ -40,6 +40,7 @@ def choose(
     decision = decisions[best]
     arm = base if decision.verdict == "keep" else best
     candidates = f"{len(decisions)} candidates"
+    none = "neither candidate" if len(others) == 1 else f"none of the {candidates}"
     if not others:
         sentence = decision.sentence
     elif decision.verdict == "swap":
@@ -52,7 +53,7 @@ def choose(
             sentence += f", though it is not clearly ahead of {' or '.join(map(name, rivals))}"
         sentence += "."
     elif decision.verdict == "keep":
-        sentence = f"Keep {name(base)}, since none of the {candidates} is worth a swap."
+        sentence = f"Keep {name(base)}, since {none} is worth a swap."
     else:
-        sentence = f"Undecided, since none of the {candidates} is yet shown to be worth a swap."
+        sentence = f"Undecided, since {none} is yet shown to be worth a swap."
     return Choice(concurrency, decision.verdict, arm, runs_on(conditions, arm), sentence)
