@@ -1,5 +1,6 @@
 """The command line. Each command imports its work when it runs, so that `--help` is quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -91,6 +92,7 @@ def _global_options(
 def main() -> None:
     """The program `threeclocks`. It turns bad input into a message and an exit status."""
     gc.set_threshold(20_000)  # imports and reports make many objects, and few cycles
+    atexit.register(gc.freeze)  # otherwise Python searches them all for cycles as it exits
     try:
         app(prog_name="threeclocks")
     except BadInput as error:
