@@ -24,3 +24,4 @@ jobs:
         with:
           init-shell: none
       - run: .ci/run
+      - run: make local-model
