@@ -23,6 +23,11 @@ from threeclocks.report.document import (
 )
 from threeclocks.report.strings import to_the_minute
 from threeclocks.report.views.common import csv_of_arms, next_command, with_rows
+from threeclocks.report.views.run.accepted import (
+    accepted_rate,
+    cost_per_accepted,
+    time_per_accepted,
+)
 from threeclocks.text import count
 
 _BAR_CELLS = 44
@@ -39,22 +44,6 @@ class FollowedFigure:
     text: Callable[[HistoryPoint], str]
 
 
-def _time_per_accepted(point: HistoryPoint) -> str:
-    if not point.accepted:
-        return NOTHING
-    return units.at_least(point.time_per_accepted_s.value, point.untimed_trials)
-
-
-def _cost_per_accepted(point: HistoryPoint) -> str:
-    if not point.accepted:
-        return NOTHING
-    return units.cost(point.cost_per_accepted_usd.value, point.unpriced_calls)
-
-
-def _rate(point: HistoryPoint) -> str:
-    return units.percent(point.accepted_rate.value)
-
-
 def _median(key: str, field: str, title: str) -> FollowedFigure:
     def estimate(point: HistoryPoint) -> Estimate:
         return Estimate(getattr(point, field).p50)
@@ -68,12 +57,14 @@ def _median(key: str, field: str, title: str) -> FollowedFigure:
 
 
 TIME = FollowedFigure(
-    "time_per_accepted_ratio", "time", lambda point: point.time_per_accepted_s, _time_per_accepted
+    "time_per_accepted_ratio", "time", lambda point: point.time_per_accepted_s, time_per_accepted
 )
 COST = FollowedFigure(
-    "cost_per_accepted_ratio", "cost", lambda point: point.cost_per_accepted_usd, _cost_per_accepted
+    "cost_per_accepted_ratio", "cost", lambda point: point.cost_per_accepted_usd, cost_per_accepted
 )
-RATE = FollowedFigure("accepted_rate_diff", "rate", lambda point: point.accepted_rate, _rate)
+RATE = FollowedFigure(
+    "accepted_rate_diff", "rate", lambda point: point.accepted_rate, accepted_rate
+)
 CLOCKS = (
     _median("first_output_ratio", "first_output_s", "first output"),
     _median("generation_ratio", "generation_s", "generation"),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from threeclocks.analysis import units
 from threeclocks.analysis.decide.looks import confidence_text
+from threeclocks.analysis.history.results import HistoryPoint
 from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.analysis.run.set_aside import SetAside
@@ -75,17 +76,17 @@ def scopes_of_intervals(report: Report) -> str:
     return " or ".join(sorted({arm.scope for arm in report.arms if arm.scope}))
 
 
-def accepted_rate(arm: ArmSummary) -> str:
+def accepted_rate(arm: ArmSummary | HistoryPoint) -> str:
     return units.percent(arm.accepted_rate.value)
 
 
-def time_per_accepted(arm: ArmSummary) -> str:
+def time_per_accepted(arm: ArmSummary | HistoryPoint) -> str:
     if not arm.accepted:
         return NOTHING
     return units.at_least(arm.time_per_accepted_s.value, arm.untimed_trials)
 
 
-def cost_per_accepted(arm: ArmSummary) -> str:
+def cost_per_accepted(arm: ArmSummary | HistoryPoint) -> str:
     if not arm.accepted:
         return NOTHING
     return units.cost(arm.cost_per_accepted_usd.value, arm.unpriced_calls)
