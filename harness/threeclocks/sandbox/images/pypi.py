@@ -27,6 +27,7 @@ from pip._internal.commands import create_command
 from pip._internal.models.index import PyPI
 options, _ = create_command("download").parse_args([])
 options.index_is_own = options.index_url != PyPI.simple_url
+options.proxy = options.proxy or ""  # no proxy is "" in pip 23, and None in pip 26
 print(json.dumps({name: getattr(options, name) for name in sys.argv[1:]}))
 """
 _PROXY_NAMES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
