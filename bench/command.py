@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from bench.released import ROOT, environment_of
+
 _PROGRAM = str(Path(sys.executable).with_name("threeclocks"))
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
@@ -21,12 +23,16 @@ class Used:
     peak_mb: float  # of the largest among it and its children
 
 
-def threeclocks(*words, cwd, watch=None):
-    """Runs the command, and says what it used. `watch` gets its process five times a second."""
+def threeclocks(*words, cwd, watch=None, source=ROOT):
+    """Runs the command, and says what it used. `watch` gets its process five times a second.
+
+    `source` is the folder of the version to run, such as `released_source()`.
+    """
+    environment = environment_of(source)
     with tempfile.TemporaryFile("w+") as stderr:
         began = time.perf_counter()
         process = psutil.Popen(
-            [_PROGRAM, *words], cwd=cwd, stdout=subprocess.DEVNULL, stderr=stderr
+            [_PROGRAM, *words], cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=stderr
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
             watch(process)
