@@ -39,7 +39,6 @@ LOADED = [
     "threeclocks.sandbox.docker_backend",
     "openai.resources",
     "genai_prices.data",
-    "scipy.special",
     "git",
 ]
 SIGNALS = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]

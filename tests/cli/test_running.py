@@ -157,8 +157,10 @@ def test_the_demo_runs_from_a_wheel_in_any_folder_with_no_docker(folder):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         assert {name.split("/")[0].partition("-")[0] for name in wheel.namelist()} == {
-            "threeclocks"
+            "threeclocks",
+            "threeclocks_plotly",
         }
+        assert b"Licensed under the MIT" in wheel.read("threeclocks_plotly/plotly.min.js")[:200]
         wheel.extractall(folder / "site")
     env = {"PYTHONPATH": str(folder / "site"), "DOCKER_HOST": f"unix://{folder}/none"}
     code = "from threeclocks import places; print(places.TASKS)"

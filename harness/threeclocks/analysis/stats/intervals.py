@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from threeclocks.analysis.results import Distribution, Estimate, Scope
+from threeclocks.analysis.stats import student_t
 
 Floats = NDArray[np.float64]
 
@@ -150,9 +151,7 @@ def within(scope: Scope | None, estimate: Estimate) -> Estimate:
 @lru_cache(maxsize=4096)
 def t_quantile(quantile: float, units: float) -> float:
     """A quantile of Student's t distribution, on `units` − 1 degrees of freedom."""
-    from scipy.special import stdtrit  # slow to import, and most commands need no interval
-
-    return float(stdtrit(units - 1, quantile))
+    return student_t.quantile(quantile, units - 1)
 
 
 def _variance_of_share(parts: Floats, wholes: Floats) -> float:

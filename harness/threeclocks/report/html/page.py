@@ -122,10 +122,9 @@ def render_fragment(template: str, **values: object) -> str:
 
 @functools.cache
 def plotly_script() -> str:
-    from plotly.offline import get_plotlyjs
-
-    # A browser reads a script's line ends as \n before it takes the hash.
-    return str(get_plotlyjs()).replace("\r\n", "\n")
+    """Plotly's script, which hatch_build.py puts beside this package."""
+    # Reading it as text turns line ends into \n, as a browser does before it takes the hash.
+    return (files("threeclocks_plotly") / "plotly.min.js").read_text("utf-8")
 
 
 def _read(folder: str, name: str) -> str:
