@@ -25,3 +25,19 @@ jobs:
           init-shell: none
       - run: .ci/run
       - run: make local-model
+
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          environment-name: lint
+          create-args: actionlint shellcheck
+          init-shell: none
+      - run: micromamba run --name lint actionlint
+      - uses: ./
+        with:
+          experiment: examples/swap.toml
+          comment: false
