@@ -7,7 +7,7 @@ from typing import get_args
 
 from job import PROGRAM, Job, annotate, append, set_outputs
 from threeclocks import BadInput
-from threeclocks.analysis.decide.results import DecisionVerdict
+from threeclocks.analysis.decide.rule import DecisionVerdict
 
 # The action has to know where the run is, and which one is its own.
 _RESERVED = ("--db", "--resume", "--extend", "--dry-run")

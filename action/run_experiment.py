@@ -17,8 +17,9 @@ def main() -> None:
     else:
         job.note_start()
         how = ["--until-decided"]
+    command = [str(PROGRAM), "run", job.experiment, *how, *job.arguments, "--db", str(job.db)]
     # The program takes this process's place, so that it gets the signal of a cancelled job.
-    os.execv(PROGRAM, [PROGRAM, "run", job.experiment, *how, *job.arguments, "--db", job.db])
+    os.execv(PROGRAM, command)
 
 
 if __name__ == "__main__":
