@@ -3,30 +3,34 @@ SIZE ?= 135M
 THREADS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+DEV := .venv/.installed-dev
 
-.PHONY: bench demo docs fuzz test test-outside test-quick lint install check-tasks local-model screenshot
+# uv compiles nothing ahead, so Python must keep the bytecode of what it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: bench demo docs fuzz test test-outside test-quick lint install install-dev check-tasks local-model screenshot
 
 demo: $(INSTALLED)
 	@$(BIN)/threeclocks demo
 
-test: $(INSTALLED)
+test: $(DEV)
 	$(BIN)/python -m pytest -q -n 3 --dist loadfile
 
 # Leaves out the tests that run whole trials, containers or a browser.
-test-quick: $(INSTALLED)
+test-quick: $(DEV)
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile -m "not slow"
 
 # Real agents and a real trace store: about 3 GB of installs.
-test-outside: $(INSTALLED)
+test-outside: $(DEV)
 	THREECLOCKS_OUTSIDE=1 $(BIN)/python -m pytest -q --timeout 3600 tests/outside
 
-lint: $(INSTALLED)
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-fuzz: $(INSTALLED)
+fuzz: $(DEV)
 	$(BIN)/python -m pytest -q -n 2 -m hypothesis --hypothesis-profile long --timeout 3600
 
 check-tasks: $(INSTALLED)
@@ -36,7 +40,7 @@ local-model: $(INSTALLED)
 	$(BIN)/python examples/local-model/compare.py --size $(SIZE) --threads $(THREADS)
 
 # Every benchmark runs, and a missed target fails the whole at the end.
-bench: $(INSTALLED)
+bench: $(DEV)
 	@failed=; for file in $$(grep -l 'Targets()' bench/*.py); do \
 		name=$$(basename $$file .py); echo "== $$name"; \
 		$(BIN)/python -m bench.$$name || failed="$$failed $$name"; \
@@ -46,13 +50,18 @@ bench: $(INSTALLED)
 docs: $(INSTALLED)
 	$(BIN)/python scripts/commands_page.py
 
-screenshot: $(INSTALLED)
+screenshot: $(DEV)
 	$(BIN)/python -m bench.screenshot docs/report.png
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "threeclocks needs Python 3.11 or later: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+# Also the tools for tests, lint and benchmarks.
+install-dev: $(DEV)
+
+$(INSTALLED): pyproject.toml hatch_build.py
+	@$(PYTHON) scripts/install.py
+	@touch $@
+
+$(DEV): $(INSTALLED)
+	@$(PYTHON) scripts/install.py dev
 	@touch $@
