@@ -80,6 +80,14 @@ def test_an_instruction_that_says_too_little_or_too_much(instruction, kind):
     assert kind not in evidence(CLEAR, HEAVY)
 
 
+def test_a_recipe_in_prose_names_the_inner_function_that_the_solution_edits():
+    old = "def net_price(order):\n    return _round_up(order)\n\ndef _round_up(order):\n    pass\n"
+    new = old.replace("return", "return 1 +").replace("pass", "a = 1\n    b = 2\n    return a")
+    mined = change({"shop.py": old}, {"shop.py": new}, {"test_shop.py": "assert net_price(1)\n"})
+    assert evidence(f"{CLEAR}\n\nToday net_price returns nothing.", mined) == {}
+    assert evidence(f"{CLEAR}\n\nMake _round_up return it.", mined) == {"recipe": ["_round_up"]}
+
+
 def test_comments_and_documentation_do_not_make_a_change_substantial():
     source = {"shop.py": "# a\n# b\n# c\n" + SHOP.replace("weight", "mass"), "NEWS.md": "a\nb\nc\n"}
     [flag] = audit(CLEAR, change({"shop.py": SHOP}, source))

@@ -20,6 +20,9 @@ PATCH = "solution/change.patch"
 _HIDDEN = "tests/files/"
 _PATCHED_FILE = re.compile(r"^--- (?:a/)?(.*?)\t?\n\+\+\+ (?:b/)?(.*?)\t?$", re.MULTILINE)
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? .*\n((?:[-+ \\].*\n)*)", re.MULTILINE)
+_FUNCTION = re.compile(
+    r"\s*(?:pub(?:\(\w+\))? |export |async )*(?:def|fn|func|function) (?:\(.*?\) )?(\w+)"
+)
 # Type tests, examples and benchmarks change with the source, and are no part of a solution.
 _BESIDE_THE_SOURCE = re.compile(
     r"(^|/)(_?examples?|bench\w*|fuzz|typings?)/|\.(test-)?d\.ts$|\.(toml|cfg|ini|mod|sum)$"
@@ -71,6 +74,20 @@ class ChangedFile:
         return "".join(
             '"" ' if token.kind == "string" else f"{token.text} " for token in self.added
         )
+
+    @property
+    def edited_functions(self) -> set[str]:
+        """The names of the functions in which it adds or removes code."""
+        names = set()
+        for text, changed in ((self.before, self.removed), (self.after, self.added)):
+            changed_lines = {token.lines[0] for token in changed}
+            function = None
+            for number, line in enumerate(text.split("\n")):
+                if header := _FUNCTION.match(line):
+                    function = header[1]
+                if function and number in changed_lines:
+                    names.add(function)
+        return names
 
     @property
     def size(self) -> int:

@@ -23,6 +23,8 @@ _FEWEST_RECIPE_NAMES = 2
 _SHORTEST_QUOTED_LINE = 20
 _ISSUE = re.compile(r"\b(fix(e[sd])?|close[sd]?|resolve[sd]?|issue|see)\W{1,3}\d|/issues/\d", re.I)
 _REFERENCE = re.compile(r"https?://\S+|#\d+|\b[0-9a-f]{7,40}\b|^\w+(\(.*?\))?!?:", re.MULTILINE)
+# Only what looks like code: a plain word is in an instruction for its meaning.
+_CODE_WORD = re.compile(r"\b(?:\w*_\w+|[a-z]+[A-Z]\w*)\b")
 # An instruction has to give the interface.
 _SIGNATURE = re.compile(r"\s*(pub |export |async )*(def|fn|func|class|function|type)\b")
 _EMPTY_WORDS = frozenset(
@@ -119,8 +121,7 @@ def _recipe(instruction: str, change: MinedChange) -> Iterator[AuditFlag]:
         lines.update(normalized(line) for line in set(code) if not _SIGNATURE.match(line))
     long_lines = [line for line in lines if len(line) >= _SHORTEST_QUOTED_LINE]
     quoted = sorted(line for line in long_lines if line in said and line not in tested)
-    # Only what looks like code: a plain word is in an instruction for its meaning.
-    code_words = set(re.findall(r"\b(?:\w*_\w+|[a-z]+[A-Z]\w*)\b", instruction))
+    code_words = set(_CODE_WORD.findall(instruction))
     in_tests = set(re.findall(r"\w+", tested))
     inner = (code_words & added(change.source, "name")) - in_tests
     invented = [name for name in inner if name not in change.parent_text]
@@ -134,3 +135,18 @@ def _recipe(instruction: str, change: MinedChange) -> Iterator[AuditFlag]:
     elif len(hints) >= _FEWEST_RECIPE_NAMES and (invented or len(hints) > _FEWEST_RECIPE_NAMES):
         sentence = f"its instruction is the recipe: only the solution needs {listed(hints, 5)}"
         yield AuditFlag("recipe", sentence, hints)
+    elif places := _places_to_edit(instruction, change, in_tests):
+        sentence = f"its instruction is the recipe: it says to edit {listed(places, 5)}"
+        yield AuditFlag("recipe", sentence, places)
+
+
+def _places_to_edit(instruction: str, change: MinedChange, in_tests: set[str]) -> list[str]:
+    """The inner functions that the solution edits and the instruction's body names.
+
+    Whoever reports a fault names what they called, as the tests do. Whoever has found its cause
+    names what they edited. A subject line may name either, and does not say how.
+    """
+    subject, _, body = instruction.strip().partition("\n")
+    edited = {name for file in change.source for name in file.edited_functions}
+    named = set(_CODE_WORD.findall(body)) - set(_CODE_WORD.findall(subject))
+    return sorted(name for name in (named & edited) - in_tests if not name.endswith("__"))
