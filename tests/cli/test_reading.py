@@ -41,7 +41,7 @@ def trial_of(run, db):
 
 
 def test_the_report_leads_with_the_answer_and_ends_with_a_command_that_works(cli, db):
-    text = cli("report", "--db", db).out
+    text = cli("report", "--db", db, "--full").out
     order = ["fast (m)", "Accepted tasks", "The three clocks", "time went", "Tasks"]
     assert sorted(order, key=text.index) == order
     command = text.splitlines()[-1].partition("#")[0].split()[2:]
@@ -86,10 +86,12 @@ def test_every_view_of_a_simulated_run_says_so(cli, db, format):
 @pytest.mark.parametrize("run", ["demo", "twelve", "empty", "bare", "hostile"])
 def test_any_run_gives_a_page_that_fits_and_does_nothing_to_the_terminal(cli, db, run):
     pages = [cli("report", run, "--db", db).out, cli("runs", "--db", db).out]
+    pages.append(cli("report", run, "--db", db, "--full").out)
     pages.append(cli("sql", f"FROM trials WHERE run_id = '{run}' LIMIT 3", "--db", db).out)
     if run != "empty":
         pages.append(cli("show", trial_of(run, db), "--db", db).out)
-    lines = [line for page in pages for line in page.splitlines() if not line.startswith("Next:")]
+    lines = [line for page in pages for line in page.splitlines()]
+    lines = [line for line in lines if not line.startswith(("Next:", "More:"))]
     assert max(map(cell_len, lines)) <= 100
     pages += [cli("report", run, "--db", db, "--format", each).out for each in FORMATS[1:]]
     for page in pages:

@@ -4,7 +4,7 @@ import typer
 
 from threeclocks.cli.emit import emit, is_text_on_stdout
 from threeclocks.cli.exits import exit_with_gate
-from threeclocks.cli.options import Db, Exclude, Format, FormatOption, Output
+from threeclocks.cli.options import Db, Exclude, Format, FormatOption, Full, Output
 from threeclocks.places import DEFAULT_DB
 
 
@@ -58,6 +58,7 @@ def compare(
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
+    full: Full = False,
 ) -> None:
     """Compare two arms on the same tasks, and say whether to swap or keep.
 
@@ -78,5 +79,5 @@ def compare(
         exclude=exclude or (),
         db=db,
     )
-    emit(compare_view(compared, db), format, output)
+    emit(compare_view(compared, db), format, output, full=full)
     exit_with_gate(compared.gate, already_shown=is_text_on_stdout(format, output))

@@ -3,11 +3,16 @@ import sys
 from threeclocks.cli.emit import emit, end_progress, is_text_on_stdout
 from threeclocks.cli.exits import exit_if_incomplete
 from threeclocks.cli.html import save_page_beside_database
-from threeclocks.cli.options import Db, Format, FormatOption, Output
+from threeclocks.cli.options import Db, Format, FormatOption, Full, Output
 from threeclocks.places import DEFAULT_DB
 
 
-def demo(db: Db = DEFAULT_DB, format: FormatOption = Format.TEXT, output: Output = None) -> None:
+def demo(
+    db: Db = DEFAULT_DB,
+    format: FormatOption = Format.TEXT,
+    output: Output = None,
+    full: Full = False,
+) -> None:
     """Run a whole experiment with simulated models.
 
     It needs no key. It prints the report, and writes the report's HTML page beside the database.
@@ -17,7 +22,7 @@ def demo(db: Db = DEFAULT_DB, format: FormatOption = Format.TEXT, output: Output
 
     report = run_demo(db=db, progress=True)
     end_progress()
-    emit(run_view(report, db), format, output)
+    emit(run_view(report, db), format, output, full=full)
     exit_if_incomplete(report.status)
     page = save_page_beside_database(report.run, db)
     stream = sys.stdout if is_text_on_stdout(format, output) else sys.stderr

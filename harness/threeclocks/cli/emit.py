@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,10 +18,21 @@ if TYPE_CHECKING:
 _NARROWEST_TERMINAL = 72
 
 
-def emit(document: "Document", format: str = Format.TEXT, output: Path | None = None) -> None:
-    """Writes `document` in `format`, to the file `output` or else to stdout."""
+def emit(
+    document: "Document",
+    format: str = Format.TEXT,
+    output: Path | None = None,
+    *,
+    full: bool = False,
+) -> None:
+    """Writes `document` in `format`, to the file `output` or else to stdout.
+
+    With `full`, text and Markdown show all of it at once, and not its short form.
+    """
     from threeclocks.report.formats import csv, json, markdown
 
+    if full:
+        document = replace(document, short_form=None)
     match Format(format):
         case Format.TEXT:
             text = _render_for_terminal(document, is_stdout=output is None)

@@ -5,7 +5,7 @@ import typer
 
 from threeclocks.cli.emit import emit
 from threeclocks.cli.html import write_page
-from threeclocks.cli.options import Output, ReportFormat
+from threeclocks.cli.options import Full, Output, ReportFormat
 
 
 def logs(
@@ -44,6 +44,7 @@ def logs(
         typer.Option("--format", case_sensitive=False, help="The format of the report."),
     ] = ReportFormat.TEXT,
     output: Output = None,
+    full: Full = False,
 ) -> None:
     """Show where your coding agents' time went, and what would save the most.
 
@@ -66,4 +67,4 @@ def logs(
     if format is ReportFormat.HTML:
         write_page(report.run, db, output, content=content, open_browser=False, gate=None)
     else:
-        emit(logs_view(report, db), format, output)
+        emit(logs_view(report, db), format, output, full=full)

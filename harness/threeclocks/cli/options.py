@@ -125,6 +125,9 @@ Output = Annotated[
         help="Write the result to this file, in place of stdout.",
     ),
 ]
+Full = Annotated[
+    bool, typer.Option("--full", help="Show every table. Without it, text fits one screen.")
+]
 MovedTasks = Annotated[
     list[str] | None,
     typer.Option(

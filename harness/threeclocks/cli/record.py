@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from threeclocks.cli.emit import emit, end_progress
-from threeclocks.cli.options import Db, Format, FormatOption, Output
+from threeclocks.cli.options import Db, Format, FormatOption, Full, Output
 from threeclocks.places import DEFAULT_DB
 
 
@@ -21,6 +21,7 @@ def record(
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
+    full: Full = False,
 ) -> None:
     """Time your own agent as you work with it.
 
@@ -34,4 +35,4 @@ def record(
 
     report = record_session(command or (), name=name, db=db, content=not no_content)
     end_progress()
-    emit(run_view(report, db), format, output)
+    emit(run_view(report, db), format, output, full=full)

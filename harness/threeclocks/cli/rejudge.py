@@ -14,6 +14,7 @@ from threeclocks.cli.options import (
     Db,
     Format,
     FormatOption,
+    Full,
     MovedTasks,
     Output,
     Run,
@@ -47,6 +48,7 @@ def rejudge(
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
+    full: Full = False,
 ) -> None:
     """Judge a run's stored work again, by mended criteria.
 
@@ -69,5 +71,5 @@ def rejudge(
         command=shlex.join(["threeclocks", *sys.argv[1:]]),
     )
     end_progress()
-    emit(run_view(report, db), format, output)
+    emit(run_view(report, db), format, output, full=full)
     exit_if_incomplete(report.status)

@@ -14,6 +14,7 @@ from threeclocks.cli.options import (
     Db,
     Format,
     FormatOption,
+    Full,
     MovedTasks,
     Output,
     Run,
@@ -40,6 +41,7 @@ def replay(
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
+    full: Full = False,
 ) -> None:
     """Measure what whatif predicts, by replaying a run.
 
@@ -70,5 +72,5 @@ def replay(
         command=shlex.join(["threeclocks", *sys.argv[1:]]),
     )
     end_progress()
-    emit(replay_view(result, db), format, output)
+    emit(replay_view(result, db), format, output, full=full)
     exit_if_incomplete(result.status)

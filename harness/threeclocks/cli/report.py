@@ -5,7 +5,7 @@ import typer
 from threeclocks.cli.emit import emit, is_text_on_stdout
 from threeclocks.cli.exits import exit_with_gate
 from threeclocks.cli.html import write_page
-from threeclocks.cli.options import Db, Exclude, Output, ReportFormat, Run
+from threeclocks.cli.options import Db, Exclude, Full, Output, ReportFormat, Run
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 
@@ -34,6 +34,7 @@ def report(
         ),
     ] = None,
     output: Output = None,
+    full: Full = False,
     open_browser: Annotated[
         bool, typer.Option("--open", help="Write the report as HTML, and show it in your browser.")
     ] = False,
@@ -73,9 +74,9 @@ def report(
             exclude=exclude,
         )
     elif gated_report:
-        emit(run_view(gated_report, db), format, output)
+        emit(run_view(gated_report, db), format, output, full=full)
     elif run is not None and is_probe(run, db):
         emit(probe_view(get_probe(run, db=db), db), format, output)
     else:
-        emit(run_view(get_report(run, exclude=exclude, db=db), db), format, output)
+        emit(run_view(get_report(run, exclude=exclude, db=db), db), format, output, full=full)
     exit_with_gate(gate, already_shown=is_text_on_stdout(format, output))

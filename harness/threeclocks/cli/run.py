@@ -16,6 +16,7 @@ from threeclocks.cli.options import (
     Db,
     Format,
     FormatOption,
+    Full,
     Otlp,
     Output,
     arguments_without_dry_run,
@@ -118,6 +119,7 @@ def run(
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
+    full: Full = False,
 ) -> None:
     """Run an experiment and print its report.
 
@@ -173,7 +175,7 @@ def run(
     from threeclocks.report.views.run.report import run_view
 
     end_progress()
-    emit(run_view(report, db), format, output)
+    emit(run_view(report, db), format, output, full=full)
     exit_if_incomplete(report.status)
 
 

@@ -33,6 +33,7 @@ class Answer:
 
     sentences: Sequence[str]
     notes: Sequence[str] = ()  # plain sentences that follow them
+    is_compact: bool = False  # a terminal leaves no blank line between them
 
     @property
     def claims(self) -> list[tuple[str, str]]:
@@ -141,6 +142,7 @@ class PhaseChart:
     bars: Sequence[Bar]
     phases: Sequence[str]
     table: Table[Any]
+    shows_table: bool = True  # in a terminal, below the bars
 
 
 @dataclass(frozen=True)
@@ -221,6 +223,15 @@ Block = (
 
 
 @dataclass(frozen=True)
+class ShortForm:
+    """What stands between a long document's heading and its next commands, on one screen."""
+
+    blocks: Sequence[Block]
+    the_rest: str  # what only the whole document has, such as "each task, levers, tools"
+    command: str = ""  # that prints the whole, if that is not the same command with --full
+
+
+@dataclass(frozen=True)
 class Document:
     """A result, ready for any format.
 
@@ -234,3 +245,35 @@ class Document:
     csv_rows: Callable[[], CsvRows] | None = None
     # For a result that is a list: Markdown is this table alone, to be pasted into other text.
     markdown_table: Table[Any] | None = None
+    # A terminal shows this in place of `blocks`. Markdown and a notebook fold the rest below it.
+    short_form: ShortForm | None = None
+
+    def shown_blocks(self) -> list[Block]:
+        """What a reader sees at once: the short form under the heading, or else everything."""
+        if self.short_form is None:
+            return list(self.blocks)
+        headings = [block for block in self.blocks if isinstance(block, Heading)]
+        return [*headings, *self.short_form.blocks]
+
+    def folded_blocks(self) -> list[Block]:
+        """What the short form leaves out, or says in less detail."""
+        if self.short_form is None:
+            return []
+        shown = [_content(block) for block in self.shown_blocks()]
+        folded: list[Block] = []
+        for block in self.blocks:
+            parts = block.tables if isinstance(block, Details) else [block]
+            folded += [part for part in parts if _content(part) not in shown]
+        return folded
+
+
+def _content(block: Block) -> object:
+    """What is equal for two blocks that say the same. A table's functions never are."""
+    match block:
+        case Table():
+            return block.title, block.rows, list(block.footnotes)
+        case PhaseChart():
+            return _content(block.table)
+        case Answer():
+            return list(block.sentences), list(block.notes)
+    return block

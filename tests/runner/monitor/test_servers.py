@@ -62,7 +62,7 @@ def known(report):
 
 
 def printed(lab, *options):
-    return CliRunner().invoke(app, ["report", "--db", str(lab.db), *options]).stdout
+    return CliRunner().invoke(app, ["report", "--full", "--db", str(lab.db), *options]).stdout
 
 
 def test_llama_cpp_fills_in_what_the_user_left_out(lab):

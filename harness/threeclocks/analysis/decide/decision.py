@@ -60,6 +60,7 @@ def decide(
         goal=rule.goal,
         scope=rule.scope,
         sentence="",
+        claim="",
         reason=reason,
         rate_loss=rule.rate_loss,
         confidence=1 - alpha,
@@ -76,7 +77,8 @@ def decide(
     names = wording.Names(
         wording.named(base, terms.base.runs_on), wording.named(candidate, terms.candidate.runs_on)
     )
-    return replace(decision, sentence=wording.sentence(decision, names, matchup, checks_share))
+    decision = replace(decision, claim=f"{wording.claim_of(decision, names, matchup)}.")
+    return replace(decision, sentence=wording.sentence(decision, matchup, checks_share))
 
 
 def _other_scope(scope: DecisionScope) -> DecisionScope:

@@ -33,6 +33,7 @@ class Decision(Result):
     goal: Goal
     scope: DecisionScope
     sentence: str
+    claim: str  # how `sentence` begins, without its figures
     reason: Reason
     rate_loss: float
     confidence: float

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from threeclocks.analysis import units
 from threeclocks.analysis.decide.results import Decision
+from threeclocks.analysis.decide.rule import DecisionVerdict
 from threeclocks.analysis.results import Difference
 from threeclocks.analysis.stats.intervals import ENOUGH_TASKS
 from threeclocks.analysis.stats.matchup import Matchup
@@ -14,6 +15,12 @@ from threeclocks.text import count
 SCOPES: Mapping[DecisionScope, str] = {
     "these-tasks": "these tasks",
     "tasks-like-these": "tasks like these",
+}
+
+# For a decision in one scope, how a sentence about the other begins.
+OTHER_SCOPES: Mapping[DecisionScope, str] = {
+    "these-tasks": "On other tasks like them",
+    "tasks-like-these": "On these tasks alone",
 }
 
 _BETTER = {"time": "faster", "cost": "cheaper"}
@@ -46,12 +53,11 @@ def at_concurrency(level: int, sentence: str) -> str:
     return f"At concurrency {level}, {sentence[0].lower()}{sentence[1:]}"
 
 
-def sentence(decision: Decision, names: Names, matchup: Matchup, checks_share: float) -> str:
+def sentence(decision: Decision, matchup: Matchup, checks_share: float) -> str:
     """The claim, a colon, and the figures. Only the claim has names, which may hold a colon."""
-    claim = _claim(decision, names, matchup)
     if decision.reason in ("no-common-task", "nothing-accepted"):
-        return f"{claim}."
-    parts = [f"{claim}: {_figures(decision, matchup)}."]
+        return decision.claim
+    parts = [f"{decision.claim.removesuffix('.')}: {_figures(decision, matchup)}."]
     if decision.ratio_without_checks and (without := ratio_text(decision.ratio_without_checks)):
         parts.append(
             f"Without set-up and acceptance tests, which are up to {units.percent(checks_share)} "
@@ -95,7 +101,13 @@ def points_interval(difference: Difference) -> str:
     return f"{points(difference.low)} to {points(difference.high)}"
 
 
-def _claim(decision: Decision, names: Names, matchup: Matchup) -> str:
+def verdict_text(verdict: DecisionVerdict) -> str:
+    """What follows "the answer is"."""
+    return "undecided" if verdict == "undecided" else f"to {verdict}"
+
+
+def claim_of(decision: Decision, names: Names, matchup: Matchup) -> str:
+    """The verdict with its reason and any drawback, as a clause with no full stop."""
     base, candidate = names
     better, worse = _BETTER[decision.goal], _WORSE[decision.goal]
     where = _where(decision, matchup)
@@ -222,11 +234,8 @@ def _figures(decision: Decision, matchup: Matchup) -> str:
 def _about_other_scope(decision: Decision, matchup: Matchup) -> str:
     if matchup.scope != "tasks like these":
         return f"It takes {ENOUGH_TASKS} tasks to speak for others like them."
-    where = (
-        "On other tasks like them" if decision.scope == "these-tasks" else "On these tasks alone"
-    )
-    verdict = decision.other_scope_verdict
-    answer = "is undecided" if verdict == "undecided" else f"is to {verdict}"
+    where, verdict = OTHER_SCOPES[decision.scope], decision.other_scope_verdict
+    answer = f"is {verdict_text(verdict)}"
     if verdict == decision.verdict:
         answer += " too"
     ratio = ratio_text(decision.other_scope_ratio, f"the {decision.goal}")

@@ -66,7 +66,7 @@ def logs_report(
     slowest = sorted(trials, key=lambda trial: -trial.task_s)[:_MOST_REQUESTS]
     by_week = groups(lambda arm, project, week: week.isoformat())
     of_every_run = {field.name: getattr(report, field.name) for field in fields(Report)}
-    of_every_run["answer"] = tuple(_answer(total, ranked))
+    of_every_run["answer"] = of_every_run["short_answer"] = tuple(_answer(total, ranked))
     return LogsReport(
         **of_every_run,
         first_day=min(data.days.values(), default=None),

@@ -16,6 +16,7 @@ _NO_VERDICT = (
     "are unknown."
 )
 _LARGEST_PHASES = 3
+_MOST_ARMS_IN_A_SHORT_ANSWER = 4
 MOST_DECISIONS_IN_WORDS = 3  # with more candidates than this, a table has them all
 
 
@@ -26,34 +27,45 @@ def of_run(
     choices: Sequence[Choice],
     *,
     is_sweep: bool,
+    short: bool = False,
 ) -> list[str]:
-    """The decisions, or a sentence for each arm where there is nothing to compare."""
+    """The decisions, or a sentence for each arm where there is nothing to compare.
+
+    A `short` answer leaves the decisions' figures to a table, and speaks of few arms.
+    """
     judged = run.accepted is not None
     if not run.trials:
         return ["No trial has reached a verdict." if judged else "No trial has ended."]
     if not judged:
-        return [*(_of_unjudged_arm(arm) for arm in arms if arm.trials), _NO_VERDICT]
+        ended = [arm for arm in arms if arm.trials]
+        if short and len(ended) > _MOST_ARMS_IN_A_SHORT_ANSWER:
+            return [_NO_VERDICT]
+        return [*map(_of_unjudged_arm, ended), _NO_VERDICT]
     if comparisons:
         return [
             at_concurrency(choice.concurrency, sentence) if is_sweep else sentence
             for choice in choices
-            for sentence in _of_choice(choice, comparisons)
+            for sentence in _of_choice(choice, comparisons, short=short)
         ]
     if is_sweep:
         return [f"At concurrency {arm.concurrency}, {_of_arm(arm)}" for arm in arms]
     return [_of_arm(arm) for arm in arms]
 
 
-def _of_choice(choice: Choice, comparisons: Sequence[Comparison]) -> list[str]:
+def _of_choice(choice: Choice, comparisons: Sequence[Comparison], *, short: bool) -> list[str]:
     """The choice, and then the decisions with the best first. Of many, only the best."""
     decisions = {
         comparison.candidate: comparison.decision
         for comparison in comparisons
         if comparison.concurrency == choice.concurrency
     }
-    if len(decisions) == 1:
-        return [choice.sentence]
     told = best_first(decisions)
+    best = decisions[told[0]]
+    if len(told) == 1:
+        return [best.claim if short else best.sentence]
+    if short:
+        # Only the claim says what the swap would give up.
+        return [best.claim, choice.sentence] if choice.verdict == "swap" else [choice.sentence]
     if len(told) > MOST_DECISIONS_IN_WORDS:
         told = told[:1]
     return [choice.sentence, *(decisions[arm].sentence for arm in told)]

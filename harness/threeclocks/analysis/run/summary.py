@@ -38,6 +38,7 @@ class Report(RunSummary):
     """What `threeclocks report` shows. The names of the fields are the JSON's, and are public."""
 
     answer: tuple[str, ...]
+    short_answer: tuple[str, ...]  # the same, without the decisions' figures
     choices: tuple[Choice, ...]  # one for each level of concurrency, if there is a candidate
     allowance: str | None  # why the decisions' intervals are wider than 95%
     next_step: NextStep | None
@@ -81,15 +82,21 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     drift = tuple(extension.drifts(data.trials))
     overview = run_summary(data.run, live=live, notes=notes)
     comparisons, choices, allowance, next_step = contest(data, overview, names, levels)
-    sentences = answer.of_run(data.run, arms, comparisons, choices, is_sweep=len(levels) > 1)
-    if unfinished := warnings.unfinished(overview):
-        sentences.insert(0, unfinished)
     tricks, named_calls = (
         tuple(uses.trick_uses(data, groups)),
         tuple(uses.named_calls(data, groups)),
     )
-    if comparisons:
-        sentences += uses.caveats(tricks, conditions.arms)
+    caveats = list(uses.caveats(tricks, conditions.arms)) if comparisons else []
+    caveats += [*extension.caveat(late, drift), *rejudged.caveat(data, names)]
+
+    def sentences(*, short: bool) -> tuple[str, ...]:
+        found = answer.of_run(
+            data.run, arms, comparisons, choices, is_sweep=len(levels) > 1, short=short
+        )
+        if unfinished := warnings.unfinished(overview):
+            found.insert(0, unfinished)
+        return (*found, *caveats)
+
     all_warnings = (
         *overview.warnings,
         *warnings.about_run(overview, data),
@@ -102,7 +109,8 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     )
     return Report(
         **asdict(replace(overview, warnings=all_warnings)),
-        answer=(*sentences, *extension.caveat(late, drift), *rejudged.caveat(data, names)),
+        answer=sentences(short=False),
+        short_answer=sentences(short=True),
         choices=choices,
         allowance=allowance,
         next_step=next_step,

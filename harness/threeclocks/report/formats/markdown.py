@@ -33,8 +33,18 @@ def render(document: Document) -> str:
     if document.markdown_table is not None:
         return _table(document.markdown_table)
     # What is folded away comes last, so that nothing important is below it.
-    blocks = sorted(document.blocks, key=lambda block: isinstance(block, Details))
-    return "\n".join(paragraph for block in blocks for paragraph in _paragraphs(block))
+    shown = sorted(document.shown_blocks(), key=lambda block: isinstance(block, Details))
+    paragraphs = [paragraph for block in shown for paragraph in _paragraphs(block)]
+    if document.short_form:
+        paragraphs += _folded(f"More: {document.short_form.the_rest}", document.folded_blocks())
+    return "\n".join(paragraphs)
+
+
+def _folded(summary: str, blocks: Iterable[Block]) -> list[str]:
+    paragraphs = [paragraph for block in blocks for paragraph in _paragraphs(block)]
+    if not paragraphs:
+        return []
+    return [f"<details><summary>{_escaped(summary)}</summary>\n", *paragraphs, "</details>\n"]
 
 
 def _paragraphs(block: Block) -> Iterator[str]:
@@ -61,10 +71,7 @@ def _paragraphs(block: Block) -> Iterator[str]:
         case PhaseChart():
             yield from _paragraphs(block.table)
         case Details():
-            yield f"<details><summary>{_escaped(block.summary)}</summary>\n"
-            for table in block.tables:
-                yield from _paragraphs(table)
-            yield "</details>\n"
+            yield from _folded(block.summary, block.tables)
         case Warnings():
             if block.sentences:
                 yield "**Warnings**\n"

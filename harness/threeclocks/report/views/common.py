@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from threeclocks.analysis import units
 from threeclocks.places import DEFAULT_DB, db_words
-from threeclocks.report.document import CsvRows, NextCommand, Table
+from threeclocks.report.document import CsvRows, Item, NextCommand, Table
+from threeclocks.text import count
 
 
 def next_command(*words: str, db: Path = DEFAULT_DB, why: str = "") -> NextCommand:
@@ -18,6 +20,14 @@ def next_command(*words: str, db: Path = DEFAULT_DB, why: str = "") -> NextComma
 def with_rows(tables: Iterable[Table[Any] | None]) -> list[Table[Any]]:
     """Those of `tables` that have something to show."""
     return [table for table in tables if table and table.items]
+
+
+def first_rows(table: Table[Item], most: int) -> Table[Item]:
+    """The table with no more than `most` rows, and a footnote that counts the others."""
+    if (left_out := len(table.items) - most) <= 0:
+        return table
+    footnotes = [f"and {count(left_out, 'more row')}", *table.footnotes]
+    return replace(table, items=table.items[:most], footnotes=footnotes)
 
 
 def spent(cost_usd: float | None, unpriced_calls: int, *, at_list_prices: bool = False) -> str:

@@ -20,6 +20,7 @@ from threeclocks.report.document import (
     Details,
     Document,
     Heading,
+    ShortForm,
     Table,
     Warnings,
 )
@@ -67,8 +68,11 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
         [*compared.unfinished, compared.decision.sentence, *compared.caveats],
         decision.notes_of(compared.allowance, compared.next_step),
     )
-    blocks: list[Block] = [_heading(compared), answer]
-    blocks += with_rows([gate_table(compared.gate), _figures_table(compared)])
+    leading: list[Block] = [
+        answer,
+        *with_rows([gate_table(compared.gate), _figures_table(compared)]),
+    ]
+    blocks: list[Block] = [_heading(compared), *leading]
     if details := with_rows(
         [
             _phases_table(compared),
@@ -83,7 +87,15 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
     report_command = next_command("report", compared.candidate_run, db=db, why=why)
     blocks.append(Warnings(compared.warnings))
     blocks.append(decision.command_of(compared.next_step, db) or report_command)
-    return Document(blocks, json_value=compared.to_dict, csv_rows=lambda: _csv_rows(compared))
+    short_blocks = [*leading, *with_rows([_phases_table(compared)]), Warnings(compared.warnings)]
+    return Document(
+        blocks,
+        json_value=compared.to_dict,
+        csv_rows=lambda: _csv_rows(compared),
+        short_form=ShortForm(short_blocks, "the difference by task and by tag")
+        if details
+        else None,
+    )
 
 
 def _csv_rows(compared: Compared) -> CsvRows:

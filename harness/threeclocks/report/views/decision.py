@@ -1,6 +1,6 @@
 """What a run's report and a comparison show of a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from threeclocks.analysis import units
@@ -11,6 +11,8 @@ from threeclocks.analysis.decide.results import Decision, NextStep
 from threeclocks.analysis.results import Difference
 from threeclocks.report.document import NOTHING, Column, NextCommand, Table
 from threeclocks.report.views.common import next_command
+from threeclocks.spans.conditions import Goal
+from threeclocks.text import listed
 
 
 def notes_of(allowance: str | None, next_step: NextStep | None) -> list[str]:
@@ -31,6 +33,63 @@ def command_of(next_step: NextStep | None, db: Path) -> NextCommand | None:
 
 def ratio_cell(ratio: Difference) -> str:
     return NOTHING if ratio.value is None else f"{units.number(ratio.value)}×"
+
+
+def candidates_table(comparisons: Sequence[Comparison]) -> Table[Comparison] | None:
+    """The figures that each decision rests on, for an answer that has only its claims."""
+    levels = {comparison.concurrency for comparison in comparisons}
+    compared = [comparison for comparison in comparisons if comparison.pairs]
+    if not compared:
+        return None
+    first = compared[0].decision
+
+    def label(comparison: Comparison) -> str:
+        return units.arm_label(comparison.candidate, comparison.concurrency, levels)
+
+    def figure_column(heading: str, cell: Callable[[Comparison], str]) -> Column[Comparison]:
+        return Column(heading, cell, is_text=True, wraps=False)
+
+    columns: list[Column[Comparison]] = [
+        Column("arm", label, is_text=True),
+        figure_column("verdict", lambda row: row.decision.verdict),
+        figure_column("time", lambda row: _ratio_with_interval(row, "time")),
+        figure_column("cost", lambda row: _ratio_with_interval(row, "cost")),
+        figure_column("accepted rate", lambda row: _rate_with_interval(row.decision.rate_diff)),
+    ]
+    note = "too few for intervals"
+    if any(comparison.scope for comparison in compared):
+        note = f"{confidence_text(first.confidence)} intervals, for {wording.SCOPES[first.scope]}"
+    # A reader would carry the answer over to the other scope, unless told that it differs there.
+    differing = [
+        f"for {label(row)} is {wording.verdict_text(row.decision.other_scope_verdict)}"
+        for row in compared
+        if (row.decision.verdict == "swap") != (row.decision.other_scope_verdict == "swap")
+    ]
+    footnotes = []
+    if differing:
+        footnotes.append(
+            f"{wording.OTHER_SCOPES[first.scope]} the answer {listed(differing, between=', and ')}."
+        )
+    title = f"Against {compared[0].base}"
+    return Table(columns, compared, title, f"time and cost per accepted task; {note}", footnotes)
+
+
+def _ratio_with_interval(comparison: Comparison, figure: Goal) -> str:
+    decision = comparison.decision
+    # An arm with nothing accepted has a bound, but "at least 0.2×" would read as a gain.
+    if not comparison.candidate_accepted_rate:
+        return NOTHING
+    ratio = decision.ratio if decision.goal == figure else decision.other_goal_ratio
+    return wording.ratio_text(ratio) or (
+        units.UNKNOWN if comparison.base_accepted_rate else NOTHING
+    )
+
+
+def _rate_with_interval(rate_diff: Difference) -> str:
+    if rate_diff.value is None:
+        return NOTHING
+    text = f"{wording.points(rate_diff.value)} points"
+    return f"{text} ({interval})" if (interval := wording.points_interval(rate_diff)) else text
 
 
 def decisions_table(comparisons: Sequence[Comparison]) -> Table[Comparison] | None:

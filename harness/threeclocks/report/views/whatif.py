@@ -27,15 +27,19 @@ from threeclocks.report.document import (
     Heading,
     NextCommand,
     Paragraph,
+    ShortForm,
     Table,
     Warnings,
 )
 from threeclocks.report.phases import PHASE_STYLES
 from threeclocks.report.strings import one_line
-from threeclocks.report.views.common import csv_of_arms, next_command, with_rows
+from threeclocks.report.views.common import csv_of_arms, first_rows, next_command, with_rows
 from threeclocks.text import count
 
 _MOST_DIVERGENCES = 20
+# What a replay has room for on one screen.
+_FEW_DIVERGENCES = 3
+_MOST_ARMS_WITH_PHASES = 3
 
 AnyArm = TypeVar("AnyArm", bound=ArmPrediction)
 
@@ -65,17 +69,21 @@ def whatif_view(prediction: Prediction, db: Path = DEFAULT_DB) -> Document:
 
 
 def replay_view(replay: Replay, db: Path = DEFAULT_DB) -> Document:
-    blocks = _opening([f"Replay {replay.replay_run}", f"of run {replay.run}"], replay)
-    blocks += with_rows(
-        [
-            _replayed_times_table(replay.arms),
-            _costs_table(replay.arms),
-            _phases_table(replay.arms),
-            _divergences_table(replay.divergences),
-        ]
+    heading, *leading = _opening([f"Replay {replay.replay_run}", f"of run {replay.run}"], replay)
+    leading += with_rows([_replayed_times_table(replay.arms), _costs_table(replay.arms)])
+    divergences, warnings = _divergences_table(replay.divergences), Warnings(replay.warnings)
+    blocks = [heading, *leading, *with_rows([_phases_table(replay.arms), divergences]), warnings]
+    short_form = None
+    # A replay cannot be printed again without running it again, so it is cut only if it must be.
+    if len(replay.arms) > _MOST_ARMS_WITH_PHASES or len(replay.divergences) > _FEW_DIVERGENCES:
+        few = with_rows([first_rows(divergences, _FEW_DIVERGENCES)])
+        short_form = ShortForm([*leading, *few, warnings], "phases, and each trial that diverged")
+    return Document(
+        [*blocks, _after_replay(replay, db)],
+        json_value=replay.to_dict,
+        csv_rows=lambda: _csv_rows(replay),
+        short_form=short_form,
     )
-    blocks += [Warnings(replay.warnings), _after_replay(replay, db)]
-    return Document(blocks, json_value=replay.to_dict, csv_rows=lambda: _csv_rows(replay))
 
 
 def _opening(title: Sequence[str], result: Prediction) -> list[Block]:

@@ -25,6 +25,7 @@ def write_bars(writer: TerminalWriter, chart: PhaseChart) -> None:
     label_width = min(max(map(cell_len, labels)), writer.width // 3)
     longest_s = max(bar.total_s for bar in chart.bars)
     cells_per_s = (writer.width - label_width - _TOTAL_WIDTH) / longest_s if longest_s else 0
+    drawn: set[str] = set()
     for label, bar in zip(labels, chart.bars, strict=True):
         if cell_len(label) > label_width:
             writer.paragraph(label)
@@ -36,9 +37,11 @@ def write_bars(writer: TerminalWriter, chart: PhaseChart) -> None:
             end_s += part.seconds
             while len(cells) < round(end_s * cells_per_s):
                 cells.append(part.phase)
+        drawn.update(cells)
         padding = " " * (label_width - cell_len(label) + 2)
         writer.line(label, padding, _glyphs(cells), f" {bar.total_text}")
-    _write_legend(writer, dict.fromkeys(chart.phases, ""), indent=label_width + 2)
+    legend = {phase: "" for phase in chart.phases if phase in drawn}
+    _write_legend(writer, legend, indent=label_width + 2)
 
 
 def write_waterfall(writer: TerminalWriter, waterfall: Waterfall) -> None:
@@ -76,11 +79,11 @@ def _write_legend(writer: TerminalWriter, figures: Mapping[str, str], indent: in
     """Each phase's glyph and name, and then its entry in `figures`."""
     line = Text(" " * indent)
     for phase, figure in figures.items():
-        entry = Text.assemble(_glyphs([phase, phase]), f" {phase} {figure}".rstrip(), "   ")
+        entry = Text.assemble(_glyphs([phase, phase]), f" {phase} {figure}".rstrip())
         if line.cell_len + entry.cell_len > writer.width:
             writer.line(line)
             line = Text(" " * indent)
-        line.append_text(entry)
+        line.append_text(entry).append("   ")
     writer.line(line)
 
 

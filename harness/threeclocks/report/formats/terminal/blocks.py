@@ -21,6 +21,7 @@ from threeclocks.report.document import (
     Phrase,
     Scoreboard,
     Section,
+    ShortForm,
     Table,
     Tone,
     Warnings,
@@ -45,8 +46,15 @@ _STYLES: dict[Tone, str] = {
 
 def render(document: Document, *, colour: bool = False, width: int = WIDTH) -> str:
     writer = TerminalWriter(colour=colour, width=width)
-    for block in document.blocks:
+    for block in document.shown_blocks():
         _write_block(writer, block)
+    commands = [block for block in document.blocks if isinstance(block, NextCommand)]
+    if commands or document.short_form:
+        writer.line()
+    if document.short_form:
+        _write_where_the_rest_is(writer, document.short_form)
+    for suggestion in commands:
+        _write_command(writer, "Next", suggestion.command, suggestion.why)
     return str(writer)
 
 
@@ -71,8 +79,9 @@ def _write_block(writer: TerminalWriter, block: Block) -> None:
         case PhaseChart():
             writer.section(block.table.title, block.table.note)
             write_bars(writer, block)
-            writer.line()
-            write_table(writer, block.table)
+            if block.shows_table:
+                writer.line()
+                write_table(writer, block.table)
         case Waterfall():
             write_waterfall(writer, block)
         case Details():
@@ -81,7 +90,7 @@ def _write_block(writer: TerminalWriter, block: Block) -> None:
         case Warnings():
             _write_warnings(writer, block)
         case NextCommand():
-            _write_next_command(writer, block)
+            pass  # They end the document.
         case Scoreboard():
             pass  # The tables have the same figures.
         case _:
@@ -98,14 +107,16 @@ def _write_heading(writer: TerminalWriter, heading: Heading) -> None:
 
 
 def _write_answer(writer: TerminalWriter, answer: Answer) -> None:
-    for claim, rest in answer.claims:
+    for number, (claim, rest) in enumerate(answer.claims):
         text = Text.assemble((one_line(claim), "bold"))
         if rest:
             text.append(f" {one_line(rest)}")
-        writer.line()
+        if number == 0 or not answer.is_compact:
+            writer.line()
         writer.paragraph(text)
     if answer.notes:
-        writer.line()
+        if not answer.is_compact:
+            writer.line()
         writer.paragraph(one_line(" ".join(answer.notes)))
 
 
@@ -133,11 +144,16 @@ def _write_warnings(writer: TerminalWriter, warnings: Warnings) -> None:
         writer.paragraph(warning, label=Text("! ", "yellow"))
 
 
-def _write_next_command(writer: TerminalWriter, suggestion: NextCommand) -> None:
+def _write_where_the_rest_is(writer: TerminalWriter, short_form: ShortForm) -> None:
+    if short_form.command:
+        _write_command(writer, "More", short_form.command, short_form.the_rest)
+    else:
+        writer.line("More: add ", ("--full", "bold"), (f"  # {short_form.the_rest}", "dim"))
+
+
+def _write_command(writer: TerminalWriter, label: str, command: str, why: str) -> None:
     """The command is never wrapped, so that it can be pasted. Its reason shows if it fits."""
-    command = one_line(suggestion.command)
-    comment = f"  # {suggestion.why}"
-    if not suggestion.why or cell_len(f"Next: {command}{comment}") > writer.width:
+    command, comment = one_line(command), f"  # {why}"
+    if not why or cell_len(f"{label}: {command}{comment}") > writer.width:
         comment = ""
-    writer.line()
-    writer.line("Next: ", (command, "bold"), (comment, "dim"))
+    writer.line(f"{label}: ", (command, "bold"), (comment, "dim"))

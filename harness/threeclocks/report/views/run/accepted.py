@@ -12,6 +12,7 @@ from threeclocks.analysis.run.summary import Report
 from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.views.run.arms import ArmColumn, label_of, table_of_arms
 
+ArmCell = Callable[[ArmSummary], str]
 FormatNumber = Callable[[float | None], str]
 
 
@@ -20,15 +21,12 @@ def accepted_table(report: Report) -> Table[ArmSummary] | None:
     if report.accepted is None:
         return None
     scopes = scopes_of_intervals(report)
-    note = "too few for intervals"
-    if scopes:
-        note = f"{confidence_text(report.confidence)} intervals, for {scopes}"
 
-    def interval_column(cell: Callable[[ArmSummary], str], group: str) -> ArmColumn:
+    def interval_column(cell: ArmCell, group: str) -> ArmColumn:
         return Column("interval" if scopes else "", cell, group, is_text=True, is_quiet=True)
 
     columns: list[ArmColumn] = [
-        Column("trials", lambda arm: f"{arm.accepted:,}/{arm.trials:,}", "accepted"),
+        Column("trials", _tally, "accepted"),
         Column("rate", accepted_rate, "accepted"),
         interval_column(_rate_interval, "accepted"),
         Column("task", time_per_accepted, "time per accepted"),
@@ -39,11 +37,42 @@ def accepted_table(report: Report) -> Table[ArmSummary] | None:
     return table_of_arms(
         report,
         "Accepted tasks",
-        f"time and cost count every trial; {note}",
+        _note(report),
         columns,
         label=starred_label,
         footnotes=star_footnotes(report),
     )
+
+
+def short_accepted_table(report: Report) -> Table[ArmSummary] | None:
+    """The same figures under one line of headings, each with its interval in brackets."""
+    if report.accepted is None:
+        return None
+
+    def column(heading: str, value: ArmCell, ends: ArmCell) -> ArmColumn:
+        def cell(arm: ArmSummary) -> str:
+            return f"{value(arm)} ({ends(arm)})" if ends(arm) else value(arm)
+
+        return Column(heading, cell, is_text=True, wraps=False)
+
+    columns: list[ArmColumn] = [
+        Column("accepted", _tally),
+        column("rate", accepted_rate, _rate_interval),
+        column("time per accepted", time_per_accepted, _time_interval),
+        column("cost per accepted", cost_per_accepted, _cost_interval),
+    ]
+    return table_of_arms(report, "Accepted tasks", _note(report), columns)
+
+
+def _note(report: Report) -> str:
+    intervals = "too few for intervals"
+    if scopes := scopes_of_intervals(report):
+        intervals = f"{confidence_text(report.confidence)} intervals, for {scopes}"
+    return f"time and cost count every trial; {intervals}"
+
+
+def _tally(arm: ArmSummary) -> str:
+    return f"{arm.accepted:,}/{arm.trials:,}"
 
 
 def set_aside_table(report: Report) -> Table[SetAside]:

@@ -9,6 +9,8 @@ from threeclocks.analysis.run.summary import Report
 from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.views.run.arms import ArmColumn, table_of_arms
 
+ClockOf = Callable[[ArmSummary], Distribution]
+
 _FIRST_OUTPUT, _GENERATION, _TASK = "1 first output", "2 generation", "3 task"
 
 
@@ -39,9 +41,32 @@ def clocks_table(report: Report) -> Table[ArmSummary]:
     return table_of_arms(report, "The three clocks", note, columns)
 
 
-def _tail_column(
-    report: Report, clock_of: Callable[[ArmSummary], Distribution], group: str
-) -> ArmColumn:
+def short_clocks_table(report: Report) -> Table[ArmSummary]:
+    """Only the medians. The sums show up a model that looks fast because its turns are short."""
+
+    def column(heading: str, call: ClockOf, trial: ClockOf) -> ArmColumn:
+        def cell(arm: ArmSummary) -> str:
+            median = units.seconds(call(arm).p50)
+            return f"{median} ({units.seconds(trial(arm).p50)})" if call(arm).n else median
+
+        return Column(heading, cell, is_text=True, wraps=False)
+
+    def task(arm: ArmSummary) -> str:
+        if arm.accepted is None:
+            return units.seconds(arm.all_task_s.p50)
+        return units.seconds(arm.task_s.p50) if arm.accepted else NOTHING
+
+    columns: list[ArmColumn] = [
+        column(_FIRST_OUTPUT, lambda arm: arm.first_output_s, lambda arm: arm.first_output_sum_s),
+        column(_GENERATION, lambda arm: arm.generation_s, lambda arm: arm.generation_sum_s),
+        Column("tok/s", lambda arm: units.number(arm.output_tokens_per_s.p50)),
+        Column(_TASK if report.accepted is None else f"{_TASK}, if accepted", task),
+    ]
+    note = "medians; 1 and 2 are for one call, and in brackets for all of a trial's"
+    return table_of_arms(report, "The three clocks", note, columns)
+
+
+def _tail_column(report: Report, clock_of: ClockOf, group: str) -> ArmColumn:
     """The 95th percentile if every arm has enough values for one, and otherwise the maximum."""
     measured = [clock_of(arm) for arm in report.arms if clock_of(arm).n]
     has_p95 = bool(measured) and all(clock.p95 is not None for clock in measured)

@@ -28,13 +28,15 @@ from threeclocks.report.document import (
     NextCommand,
     Paragraph,
     Phrase,
+    ShortForm,
     Table,
     Warnings,
 )
-from threeclocks.report.views.common import csv_of_arms, next_command, spent, with_rows
+from threeclocks.report.views.common import csv_of_arms, first_rows, next_command, spent, with_rows
 
 _TERMINAL_ROWS = 5
 _LEAST_SHARE = 0.005  # of a kind of tool that gets a row of its own
+_LEAST_SHARE_ON_ONE_SCREEN = 0.03
 _PART_LABELS = {
     "model.wait": "waiting (estimated)",
     "model.generation": "generating (estimated)",
@@ -67,7 +69,20 @@ def logs_view(report: LogsReport, db: Path) -> Document:
     blocks.append(Warnings(report.warnings))
     if report.trials:
         blocks += _next_commands(report, db)
-    return Document(blocks, json_value=report.to_dict, csv_rows=lambda: _csv_rows(report))
+    return Document(
+        blocks,
+        json_value=report.to_dict,
+        csv_rows=lambda: _csv_rows(report),
+        short_form=_short_form(report) if report.trials else None,
+    )
+
+
+def _short_form(report: LogsReport) -> ShortForm:
+    levers = first_rows(_levers_table(report.levers), _TERMINAL_ROWS)
+    blocks: list[Block] = [Answer(report.short_answer, is_compact=True)]
+    blocks += with_rows([_time_table(report.total, _LEAST_SHARE_ON_ONE_SCREEN), levers])
+    blocks.append(Warnings(report.warnings))
+    return ShortForm(blocks, "each lever's basis, the clocks, weeks, projects, models and commands")
 
 
 def _heading(report: LogsReport) -> Heading:
@@ -102,13 +117,13 @@ def _detail_tables(report: LogsReport, most: int | None) -> list[Table[Any]]:
     return with_rows(tables)
 
 
-def _time_table(total: GroupTime) -> Table[_TimeLine]:
+def _time_table(total: GroupTime, least_share: float = _LEAST_SHARE) -> Table[_TimeLine]:
     lines = []
     wholes = dict.fromkeys(part.split(".")[0] for part in total.parts)
     for whole in sorted(wholes, key=total.seconds_in, reverse=True):
         lines.append(_TimeLine(_PART_LABELS.get(whole, whole), total.seconds_in(whole)))
         for part, seconds in total.parts.items():
-            if part.startswith(f"{whole}.") and seconds >= _LEAST_SHARE * total.seconds:
+            if part.startswith(f"{whole}.") and seconds >= least_share * total.seconds:
                 lines.append(_TimeLine(f"· {_PART_LABELS.get(part, part.split('.')[1])}", seconds))
     columns: list[Column[_TimeLine]] = [
         Column("", lambda line: line.label, is_text=True),
@@ -130,7 +145,9 @@ def _levers_table(levers: Sequence[HistoryLever]) -> Table[HistoryLever]:
         Column("cost", _extra_cost),
         Column("per hour saved", _per_hour),
     ]
-    return Table(columns, levers, "Levers", "on these requests; ≤ marks a ceiling; they overlap")
+    return Table(
+        columns, levers, "Levers", "estimated on these requests; ≤ marks a ceiling; they overlap"
+    )
 
 
 def _saves(lever: HistoryLever) -> str:

@@ -9,7 +9,7 @@ from threeclocks.report.views.run.arms import ArmColumn, label_of, table_of_arms
 from threeclocks.spans.names import LOGS, Phase
 
 
-def phase_chart(report: Report) -> PhaseChart:
+def phase_chart(report: Report, *, with_table: bool = True) -> PhaseChart:
     phases = used_phases(report)
     bars = [
         Bar(
@@ -22,7 +22,7 @@ def phase_chart(report: Report) -> PhaseChart:
         for index, arm in enumerate(report.arms)
         if arm.trials
     ]
-    return PhaseChart(bars, phases, _phases_table(report))
+    return PhaseChart(bars, phases, _phases_table(report), with_table)
 
 
 def used_phases(report: Report) -> list[str]:

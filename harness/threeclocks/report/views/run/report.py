@@ -17,8 +17,9 @@ from threeclocks.report.views.run.judging import disagreements_table
 from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.report.views.run.rejudged import changed_verdicts_table, not_rejudged_table
 from threeclocks.report.views.run.scoreboard import scoreboard
+from threeclocks.report.views.run.short import has_steps, judging_notes, short_form
 from threeclocks.report.views.run.tasks import task_names, tasks_table
-from threeclocks.spans.names import INGEST, LOGS
+from threeclocks.spans.names import LOGS
 from threeclocks.text import count
 
 # The tables that follow the tasks, in order. One with no rows is left out.
@@ -41,17 +42,14 @@ _DETAIL_TABLES = (
 
 def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
     """`db` is only for the command that the report suggests."""
-    notes = decision.notes_of(report.allowance, report.next_step)
-    notes += [part.sentence for part in (report.rejudged, report.judge, report.people) if part]
+    notes = decision.notes_of(report.allowance, report.next_step) + judging_notes(report)
     blocks: list[Block] = [_heading(report), Answer(report.answer, notes)]
     blocks += with_rows([gate_table(report.gate)])
     blocks += with_rows([changed_verdicts_table(report), not_rejudged_table(report)])
     blocks += with_rows([disagreements_table(report)])
     if len(report.comparisons) > MOST_DECISIONS_IN_WORDS * len(report.choices):
         blocks += with_rows([decision.decisions_table(report.comparisons)])
-    # Another harness's results have a time for each trial, and nothing of what happened in it.
-    has_steps = report.kind != INGEST or any(arm.mean_calls for arm in report.arms)
-    if report.trials and not has_steps:
+    if report.trials and not has_steps(report):
         blocks += [scoreboard(report), *with_rows([accepted_table(report)]), tasks_table(report)]
     elif report.trials:
         blocks.append(scoreboard(report))
@@ -64,7 +62,7 @@ def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
     blocks.append(Warnings(report.warnings))
     if command := decision.command_of(report.next_step, db):
         blocks.append(command)
-    elif not has_steps and report.comparisons:
+    elif not has_steps(report) and report.comparisons:
         arms = [report.comparisons[0].base, _first_candidate(report)]
         sides, why = (
             (f"{report.run}:{arm}" for arm in arms),
@@ -73,7 +71,12 @@ def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
         blocks.append(next_command("compare", *sides, db=db, why=why))
     elif trial := report.look_at:
         blocks.append(next_command("show", trial.trial_id, db=db, why=trial.why))
-    return Document(blocks, json_value=report.to_dict, csv_rows=lambda: _csv_rows(report))
+    return Document(
+        blocks,
+        json_value=report.to_dict,
+        csv_rows=lambda: _csv_rows(report),
+        short_form=short_form(report, db),
+    )
 
 
 def _first_candidate(report: Report) -> str:

@@ -1,0 +1,95 @@
+"""A report fits one screen, says where the rest is, and hides nothing that a decision needs."""
+
+import shlex
+
+import pytest
+from rich.cells import cell_len
+
+from tests.store.recording import call, recording
+from threeclocks.api.report import get_report
+
+SCREEN_LINES = 40
+
+
+def record(db, run_id, paces, tasks, **options):
+    """An arm for each of `paces`, which is its wait for a call. A quicker arm costs more."""
+    with recording(db, run_id, **options) as run:
+        run.start(list(paces), tasks=[f"code/t{task}" for task in range(tasks)], repeats=2)
+        for task in range(tasks):
+            for repeat in (1, 2):
+                for arm, wait_s in paces.items():
+                    calls = [call(wait_s + repeat / 10, cost_usd=0.1 / wait_s)]
+                    run.trial(f"code/t{task}", arm, repeat, calls=calls)
+        run.end()
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    db = tmp_path_factory.mktemp("screen") / "t.duckdb"
+    record(db, "many", {f"arm{n}": 30 - n for n in range(15)}, tasks=1)
+    with recording(db, "doubtful") as run:
+        run.start(["base", "odd"], planned=9, sandbox="local")
+        run.trial(arm="base", HOST_BUSY_SHARE=0.99, LOOP_LAG_S=0.2)
+        run.trial(arm="odd", calls=[call(), call(cost_usd=None), call(ok=False)])
+        run.trial("code/b", "odd", outcome="limit", calls=[call(RESPONSE_MODEL="another")])
+        run.trial("code/c", "odd", outcome="error", REASON="no room on the disk")
+    paces = {"base": 10, "quick": 2, "slow": 20, "alike": 10}
+    record(db, "four", paces, tasks=30, simulated=True, at_s=9000)
+    return db
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("command", [["report"], ["compare", "base", "quick"]])
+def test_four_arms_on_thirty_tasks_fit_and_full_has_each_task(cli, db, command):
+    short = cli(*command, "--db", db).out
+    *body, more, next_command = short.splitlines()
+    assert len(body) + 2 <= SCREEN_LINES and max(map(cell_len, body)) <= 100
+    assert "--full" in more and next_command.startswith("Next: ")
+    assert "simulated model" in body[0] and "code/t17" not in short
+    full = cli(*command, "--db", db, "--full").out
+    assert "code/t17" in full and "--full" not in full
+
+
+def test_a_swap_says_what_it_gives_up_and_the_table_has_each_verdict(cli, db):
+    text = words(cli("report", "--db", db).out)
+    assert "Swap base (m) for quick (m), which is faster per accepted task on these tasks" in text
+    assert "but it costs 5.00× as much." in text
+    for row in ("quick swap 0.48× (", "slow keep 1.65× (", "base 60/60 100% ("):
+        assert row in text
+
+
+def test_the_command_that_it_names_prints_the_rest(cli, db):
+    more = cli("report", "doubtful", "--db", db).out.splitlines()[-2]
+    arguments = shlex.split(more, comments=True)[2:]
+    assert cli(*arguments).out == cli("report", "doubtful", "--db", db, "--full").out
+    assert "More: add --full" in cli("report", "--exclude", "t1", "--db", db).out
+
+
+def test_no_warning_bound_gate_or_trial_set_aside_is_left_out(cli, db):
+    warnings = get_report("doubtful", db=db).warnings
+    text = words(cli("report", "doubtful", "--db", db).out)
+    assert len(warnings) >= 8
+    assert [warning for warning in warnings if warning not in text] == []
+    assert "This run is unfinished" in text and "no room on the disk" in text
+    assert "≥ $" in text.partition("Accepted tasks")[2].partition("The three clocks")[0]
+    gated = cli("report", "--require", "accepted_rate >= 0.5", "--db", db).out
+    assert "Gate passed" in gated
+
+
+def test_of_many_arms_it_shows_the_base_and_the_best_and_counts_the_others(cli, db):
+    text = cli("report", "many", "--db", db).out
+    assert "arm0 " in text and "arm14 " in text and "arm1 " not in text
+    assert "These tables leave out 3 more arms." in text
+
+
+def test_markdown_folds_the_rest_and_loses_no_line(cli, db):
+    markdown = cli("report", "--db", db, "--format", "markdown").out
+    shown, _, folded = markdown.partition("<details>")
+    assert "Swap base" in shown and "**Warnings**" in shown and "code/t17" not in shown
+    assert "**Warnings**" not in folded and folded.endswith("</details>\n")
+    full = cli("report", "--db", db, "--format", "markdown", "--full").out
+    assert "<details>" not in full
+    assert set(full.splitlines()) <= set(markdown.splitlines())
