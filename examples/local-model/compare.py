@@ -72,7 +72,7 @@ def measure(file: Path, output_tokens: int) -> None:
 
 def show(run: str) -> None:
     print(flush=True)
-    app(["report", run, "--db", str(DB)], standalone_mode=False)
+    app(["report", run, "--full", "--db", str(DB)], standalone_mode=False)
     print(flush=True)
 
 

@@ -1,5 +1,7 @@
 """The page is made from the same document as the terminal's report, so it loses none of it."""
 
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
@@ -35,8 +37,10 @@ def test_the_scoreboard_and_the_phases_have_the_terminals_marks(db, opened):
     record_marked_run(db)
     document, page = run_view(get_report(db=db)), opened(db)
     for text in (terminal.render(document), markdown.render(document).replace("\\", "")):
-        for mark in ("streams *", "* No other arm beats it", "≥ $0.0100", "≥ 0.50", "in wait"):
+        for mark in ("≥ $0.0100", "≥ 0.50", "in wait"):
             assert mark in text
+    full = terminal.render(replace(document, short_form=None))
+    assert "streams *" in full and "* No other arm beats it" in full
 
     expect(page.locator(".scores bdi")).to_have_text(["streams *", "partly", "never"])
     expect(page.locator("#answer")).to_contain_text("* No other arm beats it")

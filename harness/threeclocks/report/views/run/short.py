@@ -85,7 +85,10 @@ def _figures(report: Report) -> list[Block]:
     if report.sweeps and arms <= _MOST_ARMS_WITH_BARS:
         blocks.append(capacity.load_table(report))
     elif arms <= _MOST_ARMS_WITH_BARS:
-        blocks.append(phase_chart(report, with_table=arms <= _MOST_ARMS_WITH_PHASE_TABLE))
+        # A bar cannot show that a phase is only a lower bound, and the table marks it.
+        has_marks = any(arm.unstreamed_calls for arm in report.arms)
+        with_table = has_marks or arms <= _MOST_ARMS_WITH_PHASE_TABLE
+        blocks.append(phase_chart(report, with_table=with_table))
     return blocks
 
 
