@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from threeclocks.results.display import InNotebook as _InNotebook
+
 if TYPE_CHECKING:
     from threeclocks.api.clean import clean, clean_images
     from threeclocks.api.compare import compare_arms
@@ -108,3 +110,12 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _notebook_html(result: object) -> str | None:
+    from threeclocks.report.notebook.results import html_of
+
+    return html_of(result)
+
+
+_InNotebook.html_of = _notebook_html

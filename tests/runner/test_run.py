@@ -194,4 +194,4 @@ def test_a_key_in_extra_body_is_sent_and_neither_stored_nor_shown(lab):
         plan, report = threeclocks.plan_experiment(lab.keys(arms), db=lab.db), lab.run(arms)
     assert server.requests[0].body["upstream"] == {"api_key": key}
     assert plan.arms[0].settings["extra_body"] == {"upstream": {"api_key": "[secret]"}, "top_k": 5}
-    assert key not in repr((report, lab.rows("SELECT attributes FROM spans")))
+    assert key not in repr((report.to_dict(), lab.rows("SELECT attributes FROM spans")))

@@ -132,6 +132,11 @@ def test_ctrl_c_during_a_query_is_a_keyboard_interrupt(db):
     try:
         with pytest.raises(KeyboardInterrupt), database.reading(db) as opened:
             signal.setitimer(signal.ITIMER_REAL, 0.2)
-            user_sql.execute(opened.connection, "SELECT sum(range % 7) FROM range(10000000000)", ())
+            user_sql.execute(
+                opened.connection,
+                "SELECT sum(range % 7) FROM range(10000000000)",
+                (),
+                user_sql.names_and_rows,
+            )
     finally:
         signal.signal(signal.SIGALRM, before)

@@ -11,6 +11,8 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
+from threeclocks.results.display import Displayed
+
 Verdict = Literal["better", "worse", "same", "undecided"]
 Scope = Literal["tasks like these", "these tasks only"]
 
@@ -18,7 +20,7 @@ SIMULATED = "simulated model"
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class Result(Displayed):
     """The base of everything that a command or a public function hands back."""
 
     def to_dict(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from threeclocks.models.prices import is_priced
 from threeclocks.models.server_info import model_list
 from threeclocks.models.server_info.context_size import context_warning
 from threeclocks.places import DEFAULT_DB
+from threeclocks.results.display import ResultList
 from threeclocks.runner.plan_warnings import PRICE_HINT
 from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.permissions import Permissions
@@ -72,7 +73,7 @@ def check_setup(
             results += await _check_model("judge", loaded.judge, own_agent=False)
         return results
 
-    return blocking.run(run_checks())
+    return ResultList(blocking.run(run_checks()))
 
 
 def _check_git() -> SetupCheck:

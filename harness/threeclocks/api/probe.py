@@ -8,13 +8,13 @@ from pathlib import Path
 from threeclocks import disk
 from threeclocks.analysis import units
 from threeclocks.analysis.probe.results import ProbeReport
-from threeclocks.analysis.results import SIMULATED
 from threeclocks.api import blocking
 from threeclocks.api.journaling import RunJournal, announce_stop
 from threeclocks.api.progress import Progress
 from threeclocks.api.report import get_probe
 from threeclocks.models.keys import Credentials, Secrets
 from threeclocks.places import DEFAULT_DB
+from threeclocks.report.views.plans import probe_extent
 from threeclocks.results.plans import ProbePlan
 from threeclocks.runner.endpoints import open_endpoints
 from threeclocks.runner.probe.plan import Arms, plan
@@ -62,7 +62,7 @@ def run_probe(
     state = RunState(planned.calls, budget_usd=None)
 
     async def execute() -> None:
-        for line in (f"Probe {run_id}: {extent(planned)}", *planned.warnings):
+        for line in (f"Probe {run_id}: {probe_extent(planned)}", *planned.warnings):
             display.notify(line)
         async with open_endpoints(models, (), secrets, Limits().stall_seconds) as endpoints:
             with journal.open() as log:
@@ -74,22 +74,6 @@ def run_probe(
     if stop := state.stop:
         announce_stop(replace(stop, detail=secrets.scrub(stop.detail)), display.notify)
     return get_probe(run_id, db=db)
-
-
-def extent(planned: ProbePlan) -> str:
-    """The calls and their estimated cost, in a line."""
-    arms = planned.arms
-    estimates_usd = [arm.estimated_usd for arm in arms if arm.estimated_usd is not None]
-    costs = [f"about {units.usd(sum(estimates_usd))}"] if estimates_usd else []
-    for arm in arms:
-        if arm.estimated_usd is None:
-            rate = arm.per_hour_usd
-            cost = "an unknown cost" if rate is None else f"{units.usd(rate)} an hour"
-            costs.append(f"{cost} for {arm.name}" if len(arms) > 1 else cost)
-    line = f"{count(planned.calls, 'call')}, at {' plus '.join(costs)}"
-    if any(arm.simulated for arm in arms):
-        line += f" ({SIMULATED})"
-    return line
 
 
 def _line(batch: Batch) -> str:

@@ -6,6 +6,7 @@ from threeclocks.analysis.results import SIMULATED
 from threeclocks.analysis.whatif.results import Profile
 from threeclocks.api.report import get_probe
 from threeclocks.errors import BadInput, nearest
+from threeclocks.results.display import ResultList
 from threeclocks.spec.profiles import BUNDLED, load_profiles
 
 _PROBE = "probe"
@@ -24,7 +25,7 @@ def list_profiles(profiles: Path | str | None = None) -> list[Profile]:
             by_name[name.strip().lower()] = Profile(
                 name, source, entry.tokens_per_s, entry.ttft, entry.price_factor, entry.time_unknown
             )
-    return list(by_name.values())
+    return ResultList(by_name.values())
 
 
 def find_profile(typed: str, profiles: Path | str | None, db: Path) -> Profile:

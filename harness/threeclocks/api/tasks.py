@@ -23,6 +23,7 @@ from threeclocks.authoring.swebench.rows import read_rows
 from threeclocks.authoring.swebench.task_files import import_rows
 from threeclocks.errors import BadInput, nearest
 from threeclocks.models.keys import Secrets
+from threeclocks.results.display import ResultTuple
 from threeclocks.results.tasks import ImportedTask, ListedTask, TaskCheck
 from threeclocks.runner.judging.opening import open_judge
 from threeclocks.runner.run_writer import new_run_id
@@ -42,7 +43,7 @@ def list_tasks(patterns: Patterns = "*") -> tuple[ListedTask, ...]:
 
     A task that cannot run has a `reason`. Raises BadInput if none of them can be read.
     """
-    return tuple(map(describe, _find(patterns, "tasks list")))
+    return ResultTuple(map(describe, _find(patterns, "tasks list")))
 
 
 def new_task(folder: str | Path, *, kind: str = "code") -> Path:
@@ -128,7 +129,7 @@ def check_tasks(
         if judge_test:
             cost = units.cost(judge_test.spending.cost_usd, 0, unknown="an unknown sum")
             notify(f"The judge's {count(judge_test.spending.calls, 'call')} cost {cost}.")
-        return tuple(check.result() for check in checks)
+        return ResultTuple(check.result() for check in checks)
 
     return blocking.run(check_all())
 
@@ -179,7 +180,7 @@ def import_tasks(
         raise BadInput("--base: has no effect on a prebuilt image. Give --mirror or --setup too.")
     rows, folder = read_rows(Path(os.path.expanduser(file))), destination(into, Path.cwd())
     with tidy_parents(folder):
-        return tuple(import_rows(rows, folder, options, str(mirror) if mirror else None))
+        return ResultTuple(import_rows(rows, folder, options, str(mirror) if mirror else None))
 
 
 def check_options(options: MiningOptions) -> None:

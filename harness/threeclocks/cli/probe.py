@@ -81,13 +81,13 @@ def probe(
         return
 
     arms = arms_from_options(file, model, base_url, api, api_key_env)
-    from threeclocks.api.probe import extent, plan_probe, run_probe
+    from threeclocks.api.probe import plan_probe, run_probe
     from threeclocks.report.views.plans import probe_plan_view
 
     if dry_run:
         plan = plan_probe(file or {"arms": arms}, **workload)
         check_plan_format(format)
-        emit(probe_plan_view(plan, extent(plan), arguments_without_dry_run()), format, output)
+        emit(probe_plan_view(plan, arguments_without_dry_run()), format, output)
         return
 
     report = run_probe(file or {"arms": arms}, **workload, db=db, progress=True)

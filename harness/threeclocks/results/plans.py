@@ -3,9 +3,11 @@
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 
+from threeclocks.results.display import Displayed
+
 
 @dataclass(frozen=True)
-class PlannedArm:
+class PlannedArm(Displayed):
     """One arm of a plan."""
 
     arm: str
@@ -21,7 +23,7 @@ class PlannedArm:
 
 
 @dataclass(frozen=True)
-class PlannedTask:
+class PlannedTask(Displayed):
     """One task of a plan."""
 
     task: str
@@ -30,7 +32,7 @@ class PlannedTask:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Displayed):
     """What a run will do."""
 
     name: str
@@ -60,7 +62,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class ProbedArm:
+class ProbedArm(Displayed):
     """One arm of a probe's plan."""
 
     name: str
@@ -76,7 +78,7 @@ class ProbedArm:
 
 
 @dataclass(frozen=True)
-class ProbePlan:
+class ProbePlan(Displayed):
     """What a probe will do. `output_tokens` has the cap on a reply for each input."""
 
     name: str

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from threeclocks.results.display import Displayed
+
 
 @dataclass(frozen=True)
-class ListedTask:
+class ListedTask(Displayed):
     """One task, as `tasks list` shows it."""
 
     task: str
@@ -20,7 +22,7 @@ class ListedTask:
 
 
 @dataclass(frozen=True)
-class TaskCheck:
+class TaskCheck(Displayed):
     """The result of `tasks check` for one task."""
 
     task: str
@@ -34,7 +36,7 @@ class TaskCheck:
 
 
 @dataclass(frozen=True)
-class MinedCommit:
+class MinedCommit(Displayed):
     """What `tasks mine` made of one commit."""
 
     commit: str
@@ -62,7 +64,7 @@ def skipped_by_reason(commits: Iterable[MinedCommit]) -> list[tuple[str, int]]:
 
 
 @dataclass(frozen=True)
-class Mining:
+class Mining(Displayed):
     """The result of `tasks mine`."""
 
     repository: str
@@ -78,7 +80,7 @@ class Mining:
 
 
 @dataclass(frozen=True)
-class CleanedImages:
+class CleanedImages(Displayed):
     """The result of `clean --images`."""
 
     images: tuple[str, ...]
@@ -87,7 +89,7 @@ class CleanedImages:
 
 
 @dataclass(frozen=True)
-class ImportedTask:
+class ImportedTask(Displayed):
     """What `tasks import` made of one row."""
 
     task: str

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -58,7 +58,9 @@ def _open(db: Path, *, read_only: bool, settings: dict[str, str]) -> DuckDBPyCon
         raise BadInput(
             f"{db}: the database cannot be opened ({error}). Give --db another file."
         ) from None
-    connection.execute("SET enable_progress_bar = false")
+    # In a notebook without ipywidgets, DuckDB has no progress bar and refuses even to turn it off.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 

@@ -48,6 +48,8 @@ def time_against_cost(report: Report) -> ChartData | None:
             note = f"{accepted.accepted_rate(arm)} accepted"
             if arm.unpriced_calls:
                 note += ", cost at least"
+            if arm.untimed_trials:
+                note += ", time at least"
             series.append({"arm": index, "style": "points", "points": [arm_point], "note": note})
     x = _axis("time per accepted task", [arm.time_per_accepted_s for arm in report.arms])
     y = _axis("cost per accepted task", [arm.cost_per_accepted_usd for arm in report.arms])

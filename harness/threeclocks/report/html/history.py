@@ -23,14 +23,14 @@ _CHARTS: list[tuple[FollowedFigure, str, str, ChartData]] = [
 
 
 def history_page(history: History) -> str:
-    charts = {figure.key: _over_runs(history, figure, y) for figure, _, _, y in _CHARTS}
+    charts = {figure.key: over_runs(history, figure, y) for figure, _, _, y in _CHARTS}
     return page.render(
         "history.html",
         history_view(history),
         {"charts": charts},
         report=None,
         title=f"{history.arm} over its runs",
-        labels=[history.arm, "drifted", "moved with the settings"],
+        labels=labels_of(history),
         charts=charts,
         captions=[(figure.key, title, note) for figure, title, note, _ in _CHARTS],
         command=None,
@@ -38,7 +38,12 @@ def history_page(history: History) -> str:
     )
 
 
-def _over_runs(history: History, figure: FollowedFigure, y: ChartData) -> ChartData | None:
+def labels_of(history: History) -> list[str]:
+    """The names of a chart's series: the line, and then each of its marks."""
+    return [history.arm, "drifted", "moved with the settings"]
+
+
+def over_runs(history: History, figure: FollowedFigure, y: ChartData) -> ChartData | None:
     """A line through the runs, and a larger symbol where this figure moved."""
     line: list[ChartData] = []
     marked: dict[str, list[ChartData]] = {mark: [] for mark in _MARKS}

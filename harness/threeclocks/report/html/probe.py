@@ -18,11 +18,16 @@ from threeclocks.text import count
 _Lines = Mapping[str, Sequence[ProbeSummary]]
 
 
-def probe_page(report: ProbeReport, calls: Sequence[ProbeCall]) -> str:
+def lines_of(report: ProbeReport) -> _Lines:
     lines: defaultdict[str, list[ProbeSummary]] = defaultdict(list)
     for summary in report.arms:
         lines[f"{summary.arm}, {count(summary.concurrency, 'stream')}"].append(summary)
-    chart_data = {"reply": _speed_over_reply(lines, calls), "input": _ttft_against_input(lines)}
+    return lines
+
+
+def probe_page(report: ProbeReport, calls: Sequence[ProbeCall]) -> str:
+    lines = lines_of(report)
+    chart_data = {"reply": _speed_over_reply(lines, calls), "input": ttft_against_input(lines)}
     with_a_speed = [
         (index, label, summary)
         for index, (label, summaries) in enumerate(lines.items())
@@ -64,7 +69,7 @@ def _speed_over_reply(lines: _Lines, calls: Sequence[ProbeCall]) -> ChartData | 
     return chart({"title": "share of the reply", "share": True}, {"title": "tokens/s"}, series)
 
 
-def _ttft_against_input(lines: _Lines) -> ChartData | None:
+def ttft_against_input(lines: _Lines) -> ChartData | None:
     series = []
     for index, (label, summaries) in enumerate(lines.items()):
         points = []

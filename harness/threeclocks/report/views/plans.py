@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from threeclocks.analysis import units
 from threeclocks.analysis.command_results import ForecastPlan
+from threeclocks.analysis.results import SIMULATED
 from threeclocks.report.document import (
     BlankLine,
     Block,
@@ -54,8 +55,24 @@ def plan_view(plan: ForecastPlan, command: Sequence[str]) -> Document:
     return Document(blocks, json_value=plan.to_dict)
 
 
-def probe_plan_view(plan: ProbePlan, summary: str, command: Sequence[str]) -> Document:
-    """`summary` gives the calls and their cost. `command` has the arguments that would start it."""
+def probe_extent(plan: ProbePlan) -> str:
+    """The calls and their estimated cost, in a line."""
+    arms = plan.arms
+    estimates_usd = [arm.estimated_usd for arm in arms if arm.estimated_usd is not None]
+    costs = [f"about {units.usd(sum(estimates_usd))}"] if estimates_usd else []
+    for arm in arms:
+        if arm.estimated_usd is None:
+            rate = arm.per_hour_usd
+            cost = "an unknown cost" if rate is None else f"{units.usd(rate)} an hour"
+            costs.append(f"{cost} for {arm.name}" if len(arms) > 1 else cost)
+    line = f"{count(plan.calls, 'call')}, at {' plus '.join(costs)}"
+    if any(arm.simulated for arm in arms):
+        line += f" ({SIMULATED})"
+    return line
+
+
+def probe_plan_view(plan: ProbePlan, command: Sequence[str]) -> Document:
+    """`command` has the arguments that would start it."""
     columns: list[Column[ProbedArm]] = [
         Column("arm", lambda arm: arm.name, is_text=True),
         Column("model", lambda arm: arm.model, is_text=True),
@@ -70,7 +87,7 @@ def probe_plan_view(plan: ProbePlan, summary: str, command: Sequence[str]) -> Do
     )
     blocks: list[Block] = [
         Heading([plan.name, "dry run"], simulated=any(arm.simulated for arm in plan.arms)),
-        Paragraph(f"{summary}."),
+        Paragraph(f"{probe_extent(plan)}."),
         Paragraph(workload, "quiet"),
         BlankLine(),
         Table(columns, plan.arms),

@@ -1,5 +1,6 @@
 """The rows of a query, as `sql` prints them."""
 
+from dataclasses import replace
 from typing import Any
 
 from threeclocks.analysis.results import Rows, plain
@@ -11,19 +12,23 @@ _MOST_TERMINAL_ROWS = 1000
 
 
 def rows_view(result: Rows) -> Document:
-    columns = [_column(result, index) for index in range(len(result.columns))]
+    table = rows_table(result)
     total = count(len(result.rows), "row")
     if len(result.rows) > _MOST_TERMINAL_ROWS:
         total = f"the first {_MOST_TERMINAL_ROWS:,} of {total}: --format csv gives them all"
     return Document(
         [
-            Table(columns, result.rows[:_MOST_TERMINAL_ROWS], transposes_if_wide=True),
+            replace(table, items=result.rows[:_MOST_TERMINAL_ROWS], transposes_if_wide=True),
             Paragraph(f"({total})", "quiet"),
         ],
         json_value=result.records,
         csv_rows=lambda: [result.columns, *result.rows],
-        markdown_table=Table(columns, result.rows),
+        markdown_table=table,
     )
+
+
+def rows_table(result: Rows) -> Table[tuple[Any, ...]]:
+    return Table([_column(result, index) for index in range(len(result.columns))], result.rows)
 
 
 def _column(result: Rows, index: int) -> Column[tuple[Any, ...]]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import duckdb
-from duckdb import DuckDBPyConnection, StatementType
+from duckdb import DuckDBPyConnection, DuckDBPyRelation, StatementType
 
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import SQL
@@ -35,10 +35,18 @@ def saved_queries() -> dict[str, str]:
     return {path.stem: path.read_text(encoding="utf-8") for path in paths}
 
 
+def names_and_rows(result: DuckDBPyRelation) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+    """The columns' names and the rows, in Python's own types."""
+    return tuple(result.columns), tuple(result.fetchall())
+
+
 def execute(
-    connection: DuckDBPyConnection, sql: str, parameters: Parameters
-) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
-    """The column names and the rows of `sql`, or of the saved query of that name."""
+    connection: DuckDBPyConnection,
+    sql: str,
+    parameters: Parameters,
+    fetch: Callable[[DuckDBPyRelation], T],
+) -> T:
+    """What `fetch` makes of the result of `sql`, or of the saved query of that name."""
     if re.fullmatch(r"[\w-]+", name := sql.strip()):
         sql = _saved(name)
     try:
@@ -52,8 +60,7 @@ def execute(
                 "a run `threeclocks runs delete RUN`."
             )
         connection.execute("SET enable_external_access = false")
-        rows = _until_ctrl_c(connection, lambda: connection.execute(sql, parameters).fetchall())
-        return tuple(column[0] for column in connection.description), rows
+        return _until_ctrl_c(connection, lambda: fetch(connection.sql(sql, params=parameters)))
     except UnicodeError:
         raise BadInput("The query holds bytes that are not UTF-8. Type it again.") from None
     except duckdb.Error as error:
