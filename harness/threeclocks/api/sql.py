@@ -52,7 +52,7 @@ def query(
     *,
     db: Path | str = DEFAULT_DB,
     frame: Frame | None = None,
-) -> Any:
+) -> Rows | Any:
     """Runs a SELECT, or a saved query by its name. It cannot change the database.
 
     It returns `Rows`, or with `frame` a pandas or Polars DataFrame or an Arrow Table. Those have
