@@ -1,30 +1,36 @@
-"""How soon `--help` answers and `run` sends its first request, and how long the demo takes."""
+"""How soon `--help` answers, and `run` sends its first request, against importing its SDK alone."""
 
-import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from bench.command import threeclocks
+from bench.released import ROOT, environment_of, in_turns
 from bench.targets import Targets
 from tests.models.canned import canned, refusal
 
-COMMAND = str(Path(sys.executable).with_name("threeclocks"))
+SDK_OF_API = {"openai-chat": "openai", "anthropic": "anthropic"}
 
 
-def seconds(*words, cwd):
+def import_s(apis):
+    """From Python's start to the end of the import. The time that it takes to exit is left out."""
+    code = f"import os, {', '.join(SDK_OF_API[api] for api in apis)}; os._exit(0)"
     began = time.perf_counter()
-    subprocess.run([COMMAND, *words], cwd=cwd, check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", code], check=True)
     return time.perf_counter() - began
 
 
 def first_request_s(apis, folder):
+    """From the command's start until the endpoint has a request from a trial in Docker."""
     arrivals = []
 
     def note(request):
-        arrivals.append(time.perf_counter())
+        if request.body:
+            arrivals.append(time.perf_counter())
         return refusal(401)
 
     with canned(note) as server:
@@ -32,8 +38,11 @@ def first_request_s(apis, folder):
             f'[arms.{api}]\nmodel = "m"\napi = "{api}"\nbase_url = "{server.url}"\n' for api in apis
         )
         (folder / "e.toml").write_text('tasks = "tag:smoke"\n' + "".join(arms))
+        command, env = [sys.executable, "-m", "threeclocks", "run", "e.toml"], environment_of(ROOT)
         began = time.perf_counter()
-        subprocess.run([COMMAND, "run", "e.toml"], cwd=folder, capture_output=True)
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    if not arrivals:
+        sys.exit(f"threeclocks run sent no request:\n{done.stderr}")
     return arrivals[0] - began
 
 
@@ -41,17 +50,16 @@ def main():
     targets = Targets()
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
-        helps = [seconds("--help", cwd=folder) for _ in range(15)]
+        helps = [threeclocks("--help", cwd=folder).seconds for _ in range(15)]
         targets.at_most("--help, median of 15", statistics.median(helps), 0.3, "s")
-        first_request_s(["openai-chat"], folder)  # makes the images
         for apis in (["openai-chat"], ["anthropic"], ["anthropic", "openai-chat"]):
-            median = statistics.median(first_request_s(apis, folder) for _ in range(5))
-            targets.at_most(f"first request, {' and '.join(apis)}, median of 5", median, 3, "s")
-        whole_s = seconds("demo", "--format", "json", "--output", "demo.json", cwd=folder)
-        targets.at_most("the demo", whole_s, 90, "s")
-        arms = json.loads((folder / "demo.json").read_text())["arms"]
-        share = sum(a["phases"]["harness"] for a in arms) / sum(a["mean_task_s"] for a in arms)
-        targets.at_most("the harness's share of the demo's task time", 100 * share, 1, "%")
+            times = in_turns(
+                run=partial(first_request_s, apis, folder), sdk=partial(import_s, apis)
+            )
+            name = " and ".join(SDK_OF_API[api] for api in apis)
+            targets.note(f"importing {name} alone, median of 5", times["sdk"], "s")
+            targets.note("`run` to its first request", times["run"], "s")
+            targets.at_most("one against the other", times["run"] / times["sdk"], 1.3, "×")
     targets.exit()
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from threeclocks.analysis.decide.looks import planned_looks
-from threeclocks.analysis.decide.stopping import decided_arms
 from threeclocks.errors import BadInput
 from threeclocks.results.plans import Plan
 from threeclocks.runner import conditions, fingerprints
@@ -107,7 +105,7 @@ def _design(executor: Executor, options: RunOptions, stored: StoredProgress | No
         design = first_design(experiment, identity)
         if options.until_decided:
             _require_decidable(design, experiment)
-            return replace(design, looks=planned_looks(experiment.repeats))
+            return replace(design, looks=_planned_looks(experiment.repeats))
         return design
     run_id, earlier = stored.run.run_id, stored.run.conditions
     until_decided = bool(earlier.looks) if options.until_decided is None else options.until_decided
@@ -127,6 +125,12 @@ def _design(executor: Executor, options: RunOptions, stored: StoredProgress | No
     return resumed_design(run_id, experiment.origin, earlier, identity)
 
 
+def _planned_looks(repeats: int) -> tuple[int, ...]:
+    from threeclocks.analysis.decide.looks import planned_looks  # most runs start without NumPy
+
+    return planned_looks(repeats)
+
+
 def _require_decidable(design: RunDesign, experiment: Experiment) -> None:
     if len(design.arms) < 2:
         raise BadInput(
@@ -144,7 +148,7 @@ def _looks_of_extension(
 ) -> tuple[int, ...]:
     """Only the looks that can save something, since each one widens the intervals."""
     earlier, repeats = design.earlier, design.identity["repeats"]
-    looks = set(planned_looks(repeats))
+    looks = set(_planned_looks(repeats))
     if stored.run.status == "complete" and design.adds_only_repeats:
         # The report's advice on how many repeats to add counts on one more look.
         looks = {look for look in looks if was_asked and look > (earlier.repeats or 0)}
@@ -179,6 +183,8 @@ def _decided(
     db: Path, run_id: str, looked_at: Conditions, agenda: Agenda, after_repeat: int
 ) -> Mapping[str, str]:
     """The runner's `Decide`. It rests on what is stored, so a resumed run drops the same arms."""
+    from threeclocks.analysis.decide.stopping import decided_arms  # as in `_planned_looks`
+
     with reading(db) as opened:
         stored = records.trials(opened.connection, run_id)
     # Until an extension has begun, the database has the last one's word on which tasks changed.

@@ -6,19 +6,15 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from threeclocks import disk
-from threeclocks.analysis.command_results import ForecastPlan
-from threeclocks.analysis.run.summary import Report
 from threeclocks.api import blocking
 from threeclocks.api.agenda import RunOptions, RunStart, run_start
-from threeclocks.api.dry_run import with_forecast
 from threeclocks.api.journaling import RunJournal, announce_stop
 from threeclocks.api.kept_work import recorded_trials
 from threeclocks.api.otlp_stream import Forwarding
 from threeclocks.api.progress import Progress
-from threeclocks.api.report import get_report
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB, db_words
 from threeclocks.results.plans import Plan
@@ -36,6 +32,11 @@ from threeclocks.store.follower import following
 from threeclocks.store.queries.progress import StoredProgress, resumable_progress, stored_progress
 from threeclocks.text import count
 
+# The analysis and NumPy are imported where they are used, since a run's trials need neither.
+if TYPE_CHECKING:
+    from threeclocks.analysis.command_results import ForecastPlan
+    from threeclocks.analysis.run.summary import Report
+
 
 def plan_experiment(
     experiment: Source | None,
@@ -49,12 +50,14 @@ def plan_experiment(
     allow_env: str | Sequence[str] = (),
     build_secrets: str | Sequence[str] = (),
     ray: str | None = None,
-) -> ForecastPlan:
+) -> "ForecastPlan":
     """Checks all that `run_experiment` would, spends and builds nothing, and gives the plan.
 
     With `resume` or `extend`, the plan and its forecast are of the new trials alone, and an
     `experiment` of None is the run's own file.
     """
+    from threeclocks.api.dry_run import with_forecast
+
     db = Path(db)
     options = RunOptions(resume, extend, until_decided, drift)
     stored, loaded, run_id = _load(experiment, options, db)
@@ -89,7 +92,7 @@ def run_experiment(
     otlp_content: bool = False,
     progress: bool = False,
     command: str | None = None,
-) -> Report:
+) -> "Report":
     """Runs an experiment file, or a dict of its keys, and gives the report.
 
     Its `status` is "incomplete" if the run had to stop. `resume`, a run's id or True for the
@@ -145,6 +148,8 @@ def run_experiment(
             otlp_stream.report_delivery(db, display.notify)
         if stop:
             announce_stop(stop, display.notify)
+        from threeclocks.api.report import get_report
+
         return get_report(run_id, db=db)
 
 

@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
+import anyio.lowlevel
 import httpcore2
 import httpx2
 
@@ -93,6 +94,8 @@ class Endpoint:
     async def __aenter__(self) -> Self:
         await self.credentials.renew()
         self._sdk()
+        # This imports anyio's back end, which the first timed call would otherwise have to do.
+        await anyio.lowlevel.checkpoint()
         return self
 
     async def __aexit__(self, *details: object) -> None:

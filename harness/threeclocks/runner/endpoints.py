@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
 from threeclocks.models.endpoint import Endpoint
+from threeclocks.models.http.sdk import import_sdks
 from threeclocks.models.keys import Secrets
 from threeclocks.servers.simulated.model import SimulatedModel
 from threeclocks.servers.simulated.process import in_background
@@ -28,17 +29,17 @@ async def open_endpoints(
             scripts = load_scripts(tasks, simulation.script, f"{model.where}.simulate.script")
             simulated[index] = SimulatedModel(simulation, scripts)
     async with AsyncExitStack() as stack:
-        served = list(models)
-        if simulated:
-            urls = stack.enter_context(in_background(list(simulated.values())))
-            for index, url in zip(simulated, urls, strict=True):
-                path = "" if models[index].api == "anthropic" else "/v1"
-                served[index] = replace(models[index], base_url=url + path)
-        endpoints = [Endpoint(model, secrets, stall_seconds) for model in served]
         # The SDKs make a million objects as they load. Collecting among them takes a third of
         # that time, and later on would stall the loop for a tenth of a second at a stretch.
         gc.disable()
         try:
+            served = list(models)
+            if simulated:
+                server = in_background(list(simulated.values()), lambda: import_sdks(models))
+                for index, url in zip(simulated, stack.enter_context(server), strict=True):
+                    path = "" if models[index].api == "anthropic" else "/v1"
+                    served[index] = replace(models[index], base_url=url + path)
+            endpoints = [Endpoint(model, secrets, stall_seconds) for model in served]
             for endpoint in endpoints:
                 await stack.enter_async_context(endpoint)
             gc.freeze()

@@ -3,7 +3,8 @@
 An SDK takes a second or two to import, so only the one in use is imported.
 """
 
-from collections.abc import AsyncIterator, Callable
+import importlib
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,8 @@ _FAST_MODE_BETA = "fast-mode-2026-02-01"
 _CLEARING_BETA = "context-management-2025-06-27"
 _COMPACTION_BETA = "compact-2026-09-04"
 _NO_KEY = "none"  # the SDKs demand one; its header is left out
+# The SDKs would send the keys, ids and headers in these variables to any address.
+_SDK_VARIABLES = ("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_")
 
 # Sends a request body, and gives the unread streaming response.
 Send = Callable[[Json], AbstractAsyncContextManager[httpx2.Response]]
@@ -33,6 +36,13 @@ class Sdk:
     status_error: type[Any]
     connection_error: type[Exception]
     frame_errors: tuple[type[Exception], ...] = ()  # where the SDK decodes the stream for us
+
+
+def import_sdks(models: Iterable[Model]) -> None:
+    """Does the slow part of `open_sdk` ahead, for a caller that has to wait for something else."""
+    with hidden(*_SDK_VARIABLES):
+        for model in models:
+            importlib.import_module("anthropic" if model.api == "anthropic" else "openai")
 
 
 def open_sdk(
@@ -49,8 +59,7 @@ def open_sdk(
     keyless = key is None and not model.provider.cloud
     omit_key = keyless and not any(name.lower() == "authorization" for name in headers)
     open_client = _anthropic if model.api == "anthropic" else _openai
-    # The SDKs would send the environment's keys, ids and headers to any address.
-    with hidden("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_"):
+    with hidden(*_SDK_VARIABLES):
         return open_client(model, key, options, omit_key)
 
 

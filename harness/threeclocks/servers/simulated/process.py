@@ -5,19 +5,25 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from threeclocks.servers.simulated.model import SimulatedModel
 
 
 @contextmanager
-def in_background(models: Sequence[SimulatedModel]) -> Iterator[list[str]]:
-    """Yields each model's URL. The process ends when its input closes, so it dies with ours."""
+def in_background(
+    models: Sequence[SimulatedModel], meanwhile: Callable[[], None] = lambda: None
+) -> Iterator[list[str]]:
+    """Yields each model's URL. `meanwhile` is called while the process starts.
+
+    The process ends when its input closes, so it dies with ours.
+    """
     command = [sys.executable, "-P", "-m", __name__]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
         assert process.stdin and process.stdout
+        meanwhile()
         pickle.dump(models, process.stdin)
         process.stdin.flush()
         if not (url := process.stdout.readline().decode().strip()):

@@ -1,15 +1,19 @@
 """A run's calls of models, in aggregate: samples of their clocks, and counts of unusual ones."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
 from duckdb import DuckDBPyConnection
-from numpy.typing import NDArray
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Ending
 from threeclocks.store.queries.rows import fetch_records, field_names, known_values
 from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
+
+# NumPy is imported where it is used, since `run` imports this module before its first request.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,13 +23,15 @@ class CallSamples:
     Each field is a column of the view `calls`, and a new field is selected with no other change.
     """
 
-    ttft_s: NDArray[np.float64]
-    first_output_s: NDArray[np.float64]
-    generation_s: NDArray[np.float64]
-    output_tokens_per_s: NDArray[np.float64]
+    ttft_s: "NDArray[np.float64]"
+    first_output_s: "NDArray[np.float64]"
+    generation_s: "NDArray[np.float64]"
+    output_tokens_per_s: "NDArray[np.float64]"
 
     @classmethod
     def empty(cls) -> "CallSamples":
+        import numpy as np
+
         return cls(**{name: np.empty(0) for name in field_names(cls)})
 
 
@@ -75,6 +81,8 @@ def call_counts(connection: DuckDBPyConnection, run_id: str) -> list[CallCounts]
 
 def call_samples(connection: DuckDBPyConnection, run_id: str) -> dict[Group, CallSamples]:
     """The samples of each arm that has any. They stay in arrays, since there may be millions."""
+    import numpy as np
+
     figures = field_names(CallSamples)
     lists = ", ".join(f"{known_values(figure)} AS {figure}" for figure in figures)
     columns = connection.execute(
