@@ -54,6 +54,7 @@ screenshot: $(DEV)
 	$(BIN)/python -m bench.screenshot docs/report.png
 
 install: $(INSTALLED)
+	@echo "Next: $(BIN)/threeclocks logs  # or, with no agent's logs: make demo"
 
 # Also the tools for tests, lint and benchmarks.
 install-dev: $(DEV)

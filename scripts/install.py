@@ -33,26 +33,32 @@ def main():
         sys.exit("threeclocks needs Python 3.11 or later: make PYTHON=python3.12")
     extras = f"[{','.join(sys.argv[1:])}]" if sys.argv[1:] else ""
     print(f"Installing threeclocks{extras} into .venv (once)", flush=True)
+    install(VENV, ["--editable", f".{extras}"])
+    if not extras:
+        print("To have `threeclocks` on your PATH: source .venv/bin/activate")
+
+
+def install(venv, requirements):
+    """Runs `uv pip install` for the environment `venv`, which is made if it is missing."""
     uv = shutil.which("uv") or shutil.which("uv", path=OWN_UV / "bin") or fetch_uv()
     settings = pip_settings()
     env = {**uv_variables(settings), **os.environ}
-    install = [uv, "pip", "install", "--quiet", "--python", VENV, "--editable", f".{extras}"]
     if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
-        install.append("--no-index")
-    if not (VENV / "bin" / "python").exists():
-        run([uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, VENV], env)
-    run(install, env)
+        requirements = ["--no-index", *requirements]
+    if not (venv / "bin" / "python").exists():
+        run([uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, venv], env)
+    run([uv, "pip", "install", "--quiet", "--python", venv, *requirements], env)
 
 
 def fetch_uv():
     """Installs uv with pip, into a folder of this checkout. Returns the program's path."""
-    install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-user"]
+    pip_install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-user"]
     env = {**os.environ, "PIP_ROOT_USER_ACTION": "ignore", "PIP_REQUIRE_VIRTUALENV": "0"}
     if importlib.util.find_spec("pip"):
-        run([sys.executable, *install, "--upgrade", "--target", OWN_UV, "uv"], env)
+        run([sys.executable, *pip_install, "--upgrade", "--target", OWN_UV, "uv"], env)
     elif importlib.util.find_spec("ensurepip"):
         run([sys.executable, "-m", "venv", "--clear", OWN_UV], env)
-        run([OWN_UV / "bin" / "python", *install, "uv"], env)
+        run([OWN_UV / "bin" / "python", *pip_install, "uv"], env)
     else:
         sys.exit(
             f"{sys.executable} has no pip to fetch uv with. Put uv on your PATH, or install pip. "
@@ -77,7 +83,7 @@ def pip_settings():
 
 def uv_variables(settings):
     """The variables that give uv those settings."""
-    variables = {}
+    variables = {"UV_SYSTEM_CERTS": "1"}  # pip trusts the system's certificates too
     for key, name in UV_VARIABLES.items():
         if value := settings.get(key):
             separator = "," if key == "find-links" else " "

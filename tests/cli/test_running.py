@@ -170,11 +170,32 @@ def test_the_demo_runs_from_a_wheel_in_any_folder_with_no_docker(folder):
     assert "uses the local sandbox" in done.stderr and "simulated model" in done.stdout
     (page,) = Path("traces").resolve().glob("*.html")
     assert page.as_uri() in done.stdout.splitlines()[-1]
-    steady, faster, hasty = threeclocks.get_report().arms
-    assert (steady.accepted, faster.accepted, hasty.accepted) == (10, 10, 8)
-    assert threeclocks.query("SELECT DISTINCT arm FROM trials WHERE attempts = 2").rows == (
-        ("hasty",),
-    )
+    assert "Keep steady (simulated/steady), since hasty" in done.stdout
+    report = threeclocks.get_report()
+    assert [arm.accepted for arm in report.arms] == [8, 4]
+    # With these verdicts the rate decides, whatever the times were on this host.
+    decision = report.comparisons[0].decision
+    assert decision.rate_diff.high < -decision.rate_loss
+
+
+def test_a_run_imports_no_numpy_before_its_trials_and_no_library_while_they_are_timed(folder):
+    program = """
+import sys
+import threeclocks
+from threeclocks.runner.run import Run
+
+async def watched(*args, execute=Run.execute, **keys):
+    before = set(sys.modules)
+    await execute(*args, **keys)
+    packages = {name.partition(".")[0] for name in set(sys.modules) - before}
+    print("numpy" in before, sorted(packages - sys.stdlib_module_names))
+
+Run.execute = watched
+arms = {api: {"model": "simulated/m", "api": api, "simulate": {"ttft": 0, "tokens_per_s": 1e5}}
+        for api in ("anthropic", "openai-chat")}
+threeclocks.run_experiment({"tasks": "document/backup-policy", "sandbox": "local", "arms": arms})
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False []\n"
 
 
 def test_every_public_name_can_be_imported():

@@ -1,11 +1,12 @@
 """A whole experiment with no key and no model."""
 
+import asyncio
+import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from threeclocks.analysis.run.summary import Report
 from threeclocks.api import blocking
 from threeclocks.api.progress import Progress
-from threeclocks.api.run import run_experiment
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 from threeclocks.runner.run_writer import new_run_id
@@ -13,22 +14,52 @@ from threeclocks.sandbox.backends import open_backend
 from threeclocks.spec.experiment import Experiment, load_experiment
 from threeclocks.store import database
 
+if TYPE_CHECKING:
+    from threeclocks.analysis.run.summary import Report
+
 FILE = Path(__file__).with_suffix(".toml")
+# Just after an install these take seconds to compile, so that is done while the engine builds.
+_IMPORTED_MEANWHILE = (
+    "threeclocks.api.run",
+    "openai",
+    "threeclocks.servers.simulated.server",
+    "threeclocks.api.html",
+)
 
 
-def run_demo(*, db: Path | str = DEFAULT_DB, progress: bool = False) -> Report:
-    """Runs three simulated models on five bundled tasks, in Docker or else locally."""
+def run_demo(
+    *, db: Path | str = DEFAULT_DB, progress: bool = False, sandbox: str = "docker"
+) -> "Report":
+    """Runs two simulated models on four bundled tasks.
+
+    It uses local folders if `sandbox` is "local", or if Docker cannot be used.
+    """
     database.check(Path(db))
-    experiment, display = load_experiment(FILE), Progress(progress)
-    try:
-        blocking.run(_try_docker(experiment, display))
-    except BadInput as error:
-        # Safe here alone, where every command is from our own scripts.
-        display.notify(f"Docker cannot be used, so the demo uses the local sandbox. {error}")
-        experiment = load_experiment(FILE, {"sandbox": "local"})
+    experiment, display = load_experiment(FILE, {"sandbox": sandbox}), Progress(progress)
+    if experiment.sandbox == "docker":
+        try:
+            blocking.run(_make_images(experiment, display))
+        except BadInput as error:
+            # Safe here alone, where every command is from our own scripts.
+            display.notify(f"Docker cannot be used, so the demo uses the local sandbox. {error}")
+            experiment = load_experiment(FILE, {"sandbox": "local"})
+    from threeclocks.api.run import run_experiment
+
     return run_experiment(experiment, db=db, progress=progress, command="threeclocks demo")
 
 
-async def _try_docker(experiment: Experiment, display: Progress) -> None:
+async def _make_images(experiment: Experiment, display: Progress) -> None:
+    """Makes all the tasks' images at once. Raises BadInput if Docker cannot."""
     async with open_backend("docker", new_run_id(), notify=display.notify) as backend:
-        await backend.prepare(experiment.tasks[0])
+        try:
+            async with asyncio.TaskGroup() as group:
+                for task in experiment.tasks:
+                    group.create_task(backend.prepare(task))
+                group.create_task(asyncio.to_thread(_import_the_rest))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+
+def _import_the_rest() -> None:
+    for module in _IMPORTED_MEANWHILE:
+        importlib.import_module(module)

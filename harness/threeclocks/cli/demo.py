@@ -1,4 +1,7 @@
 import sys
+from typing import Annotated
+
+import typer
 
 from threeclocks.cli.emit import emit, end_progress, is_text_on_stdout
 from threeclocks.cli.exits import exit_if_incomplete
@@ -8,6 +11,14 @@ from threeclocks.places import DEFAULT_DB
 
 
 def demo(
+    sandbox: Annotated[
+        str,
+        typer.Option(
+            metavar="docker|local",
+            help="Where the commands run. Local folders need no image, and stand in for a "
+            "Docker that cannot be used.",
+        ),
+    ] = "docker",
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.TEXT,
     output: Output = None,
@@ -17,10 +28,12 @@ def demo(
 
     It needs no key. It prints the report, and writes the report's HTML page beside the database.
     """
+    print("Demo: should we swap to a simulated model that writes 10× as fast?", file=sys.stderr)
     from threeclocks.api.demo import run_demo
+
+    report = run_demo(db=db, progress=True, sandbox=sandbox)
     from threeclocks.report.views.run.report import run_view
 
-    report = run_demo(db=db, progress=True)
     end_progress()
     emit(run_view(report, db), format, output, full=full)
     exit_if_incomplete(report.status)
