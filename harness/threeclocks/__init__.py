@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from threeclocks.api.simulate import simulate
     from threeclocks.api.sql import query
     from threeclocks.api.tasks import check_tasks, import_tasks, list_tasks, new_task
+    from threeclocks.api.view import view
     from threeclocks.api.whatif import whatif
     from threeclocks.errors import BadInput
 
@@ -44,6 +45,7 @@ _NAMES_BY_MODULE = {
     "api.ingest": ("ingest",),
     "api.logs": ("read_logs",),
     "api.html": ("report_html",),
+    "api.view": ("view",),
     "api.whatif": ("whatif",),
     "api.report": ("check_objectives", "get_probe", "get_probe_history", "get_report"),
     "api.probe": ("plan_probe", "run_probe"),
@@ -97,6 +99,7 @@ __all__ = [
     "run_experiment",
     "run_probe",
     "simulate",
+    "view",
     "whatif",
 ]
 

@@ -25,6 +25,12 @@ def db_words(db: Path) -> list[str]:
     return [] if db == DEFAULT_DB else ["--db", str(db)]
 
 
+def logs_db() -> Path:
+    """Where `logs` keeps its database: with the user's data, since it is about no one folder."""
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return data / "threeclocks" / "logs.duckdb"
+
+
 def cache(name: str) -> Path:
     """An owner-only folder for things that can be made again."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -196,11 +196,14 @@ def _about_prices(data: RunData) -> Iterator[str]:
     elif data.run.unpriced_calls:
         unpriced = _by_arm((trial.arm, trial.unpriced_calls) for trial in data.trials)
         unpriced += _by_arm((row.arm, row.unpriced_calls) for row in data.unfinished)
-        yield (
+        sentence = (
             f"{count(data.run.unpriced_calls, 'call')} had no price{_whose(unpriced)}, so a cost "
-            "that includes such a call is a lower bound (≥) or unknown. For a model with no "
-            "listed price, give its arm a `price`."
+            "that includes such a call is a lower bound (≥) or unknown."
         )
+        # A call that has not ended has no price, whatever its arm says.
+        if data.run.unpriced_calls > sum(row.unfinished for row in data.call_counts):
+            sentence += " For a model with no listed price, give its arm a `price`."
+        yield sentence
 
 
 def _about_calls(rows: Sequence[CallCounts]) -> Iterator[str]:

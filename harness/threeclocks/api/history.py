@@ -30,16 +30,24 @@ def get_history(
     `tasks` are globs of the tasks to follow, and `since` is how far to go back, such as "90d".
     """
     globs = [tasks] if isinstance(tasks, str) else list(tasks)
-    now = datetime.now(UTC).replace(tzinfo=None)
-    oldest = datetime.min if since is None else now - min(duration(since), now - datetime.min)
+    period = None if since is None else duration(since)
     with reading(Path(db)) as opened:
-        arm, runs = _runs_of_arm(opened, arm)
-        in_runs = []
-        for run, trials in _trials_once(opened, runs, arm):
-            if globs:
-                trials = [trial for trial in trials if _is_chosen(trial.task, globs)]
-            if trials and (trials[0].started_at or run.started_at) >= oldest:
-                in_runs.append(_arm_in_run(opened, run, arm, trials))
+        return history_in(opened, arm, globs, period)
+
+
+def history_in(
+    opened: Reading, arm: str | None, globs: Sequence[str] = (), since: timedelta | None = None
+) -> History:
+    """The same, from a database that is open."""
+    now = datetime.now(UTC).replace(tzinfo=None)
+    oldest = datetime.min if since is None else now - min(since, now - datetime.min)
+    arm, runs = _runs_of_arm(opened, arm)
+    in_runs = []
+    for run, trials in _trials_once(opened, runs, arm):
+        if globs:
+            trials = [trial for trial in trials if _is_chosen(trial.task, globs)]
+        if trials and (trials[0].started_at or run.started_at) >= oldest:
+            in_runs.append(_arm_in_run(opened, run, arm, trials))
     if not in_runs:
         options = [name for name, value in (("--tasks", globs), ("--since", since)) if value]
         fix = f"Widen {' or '.join(options)}." if options else "Name another arm."
@@ -64,28 +72,33 @@ def _is_chosen(task: str, globs: Sequence[str]) -> bool:
     return any(task_matches(task, glob.strip()) for glob in globs)
 
 
+def judged_arms(opened: Reading) -> dict[str, list[RunRecord]]:
+    """Each arm's runs that have real verdicts, the newest first. The newest run's base leads."""
+    with_trials = set(compare.arms(opened.connection))
+    runs_of: dict[str, list[RunRecord]] = {}
+    for run in records.runs(opened.connection):
+        if run.accepted is None or run.kind == names.REPLAY:
+            continue
+        in_run = sorted(arm for run_id, arm in with_trials if run_id == run.run_id)
+        for arm in dict.fromkeys([*run.conditions.arm_names, *in_run]):
+            if arm in in_run:
+                runs_of.setdefault(arm, []).append(run)
+    return runs_of
+
+
 def _runs_of_arm(opened: Reading, typed: str | None) -> tuple[str, list[RunRecord]]:
     """The arm's name, and those of its runs that have real verdicts, the newest first."""
-    with_trials = set(compare.arms(opened.connection))
-    run_ids = {run_id for run_id, _ in with_trials}
-    runs = [
-        run
-        for run in records.runs(opened.connection)
-        if run.run_id in run_ids and run.accepted is not None and run.kind != names.REPLAY
-    ]
-    if not runs:
+    arms = judged_arms(opened)
+    if not arms:
         raise BadInput(
             "The database holds no run with verdicts. Start one with `threeclocks run FILE`."
         )
-    judged_ids = {run.run_id for run in runs}
-    arms = {arm for run_id, arm in with_trials if run_id in judged_ids}
     if typed is None:
-        in_newest = sorted(arm for run_id, arm in with_trials if run_id == runs[0].run_id)
-        typed = next(arm for arm in (*runs[0].conditions.arm_names, *in_newest) if arm in in_newest)
+        typed = next(iter(arms))
     arm = typed if typed in arms else typed.strip()
     if arm not in arms:
         raise BadInput(f"No run has verdicts on an arm '{arm}'. {nearest(arm, arms)}")
-    return arm, [run for run in runs if (run.run_id, arm) in with_trials]
+    return arm, arms[arm]
 
 
 def _trials_once(

@@ -1,6 +1,5 @@
 """A run's report as one HTML file."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from threeclocks.analysis.compare.gates import Gate
 from threeclocks.analysis.probe import summary as probe_summary
 from threeclocks.analysis.redact import call_without_content, probe_without_content, without_content
 from threeclocks.analysis.run import curves, summary
+from threeclocks.analysis.run.summary import Report
 from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif import speed_curve
 from threeclocks.api.logs import with_levers
@@ -19,13 +19,15 @@ from threeclocks.api.report import exclude_tasks
 from threeclocks.places import DEFAULT_DB, db_words
 from threeclocks.report.html.embedded_trials import EmbeddedTrials
 from threeclocks.report.html.experiment import experiment_page
+from threeclocks.report.html.page import Served
 from threeclocks.report.html.probe import probe_page
 from threeclocks.report.html.whatif import SpeedPredictions
 from threeclocks.spans.names import LOGS
-from threeclocks.store.database import reading
+from threeclocks.store.database import Reading, reading
 from threeclocks.store.queries import lookup, probes, records, trees
 from threeclocks.store.queries.records import RunData
 from threeclocks.store.queries.trees import StoredTrial
+from threeclocks.store.queries.unfinished import unfinished_trials
 
 
 def report_html(
@@ -52,55 +54,68 @@ def page_of(
     with reading(db) as opened:
         connection = opened.connection
         run_id = lookup.run_id(connection, run, or_probe=True)
-        live = run_id in opened.live_runs
         if run_id in lookup.probe_ids(connection):
-            return run_id, _page_of_probe(connection, run_id, live, opened.warnings, content)
+            return run_id, page_of_probe(opened, run_id, content=content)
 
         exclude_tasks(connection, exclude, [run_id])
         data = records.run_data(connection, run_id)
-        report = replace(summary.report(data, live=live, notes=opened.warnings), gate=gate)
-        if data.run.kind == LOGS:
-            # Its commands name no folder of the user's, so that the page can be shared as it is.
-            report, db = with_levers(connection, report, data, ["logs"], DEFAULT_DB), DEFAULT_DB
+        report = replace(report_for_page(opened, data), gate=gate)
         if not content:
             report = without_content(report)
         has_transcripts = content and data.run.keeps_content is not False
         embedded = EmbeddedTrials(content=has_transcripts, reasons=content)
         trials = _embed_trials(connection, data, embedded)
-        predictions = _predict(data, trials, curves.speeds_around(report.arms))
+        predictions = predict_speeds(data, trials, curves.speeds_around(report.arms))
+        unfinished = unfinished_trials(connection, run_id, live=run_id in opened.live_runs)
+        ids = [trial.trial_id for trial in unfinished]
+        for spans in trees.spans_of_trials(connection, run_id, ids, content=_content(embedded)):
+            embedded.add(timeline(spans), accepted=False)
 
-    show_command = ["threeclocks", "show", "TRIAL", "--full"]
-    if content:  # A page without content is made for sharing, so it names no folder of the user's.
-        show_command += db_words(db)
-    html = experiment_page(report, data.trials, embedded, predictions, shlex.join(show_command))
-    return run_id, html
+    # A page of logs, or one without content, is made for sharing. It names no folder of the user's.
+    where = db_words(db) if content and data.run.kind != LOGS else []
+    return run_id, experiment_page(report, data.trials, unfinished, embedded, predictions, where)
 
 
-def _page_of_probe(
-    connection: DuckDBPyConnection, run_id: str, live: bool, notes: Sequence[str], content: bool
+def report_for_page(opened: Reading, data: RunData) -> Report:
+    """A run's report. For logs it has the levers, whose commands name no folder of the user's."""
+    report = summary.report(data, live=data.run.run_id in opened.live_runs, notes=opened.warnings)
+    if data.run.kind == LOGS:
+        return with_levers(opened.connection, report, data, ["logs"], DEFAULT_DB)
+    return report
+
+
+def page_of_probe(
+    opened: Reading, run_id: str, *, content: bool, served: Served | None = None
 ) -> str:
+    connection = opened.connection
     (run,) = records.runs(connection, run_id)
     calls = probes.calls(connection, [run])
     if not content:
         calls = [call_without_content(call) for call in calls]
-    report = probe_summary.report(run, calls, live=live, notes=notes)
+    report = probe_summary.report(
+        run, calls, live=run_id in opened.live_runs, notes=opened.warnings
+    )
     if not content:
         report = probe_without_content(report)
-    return probe_page(report, calls)
+    return probe_page(report, calls, served)
 
 
 def _embed_trials(
     connection: DuckDBPyConnection, data: RunData, embedded: EmbeddedTrials
 ) -> Iterator[StoredTrial]:
     """Embeds every trial and yields those that count, so that the spans are read only once."""
-    content: trees.Content = "all" if embedded.content else "none"
+    content = _content(embedded)
     for trial in trees.with_spans(connection, data.run.run_id, data.trials, content=content):
-        embedded.add(trial.record, timeline(trial.spans))
+        embedded.add(timeline(trial.spans), accepted=trial.record.accepted)
         if trial.record.counts:
             yield trial
 
 
-def _predict(
+def _content(embedded: EmbeddedTrials) -> trees.Content:
+    return "all" if embedded.content else "none"
+
+
+def predict_speeds(
     data: RunData, trials: Iterator[StoredTrial], speeds: Sequence[float]
 ) -> SpeedPredictions:
     """The task times at each of `speeds`, and with each profile that has a speed."""

@@ -20,7 +20,7 @@ from threeclocks.api.list_prices import ListPrices, list_price
 from threeclocks.api.reading_progress import ReadingProgress
 from threeclocks.api.report import duration
 from threeclocks.errors import BadInput
-from threeclocks.places import db_words
+from threeclocks.places import db_words, logs_db
 from threeclocks.store import database, folder
 from threeclocks.store.connection import DatabaseLocked
 from threeclocks.store.ingest.logs import files, reading
@@ -32,12 +32,6 @@ from threeclocks.store.queries.records import RunData
 from threeclocks.text import count
 
 DEFAULT_SINCE = "30d"
-
-
-def logs_db() -> Path:
-    """Where `logs` keeps its database: with the user's data, since it is about no one folder."""
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return data / "threeclocks" / "logs.duckdb"
 
 
 def read_logs(

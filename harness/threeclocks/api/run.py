@@ -119,7 +119,7 @@ def run_experiment(
     async def execute() -> Stop | None:
         async with _open_executor(loaded, run_id, ray, permissions, display.notify) as executor:
             start = run_start(run_id, executor, options, stored, db, command)
-            run = await _prepare(run_id, executor, start.plan, display.notify)
+            run = await _prepare(run_id, executor, start.plan, db, display.notify)
             with journal.open() as log, following(db, log.path), otlp_stream.of(log):
                 if stored:
                     # Read again, now that the journal's lock keeps other processes off this run.
@@ -175,10 +175,10 @@ async def _open_executor(
 
 
 async def _prepare(
-    run_id: str, executor: Executor, plan: Plan, notify: Callable[[str], None]
+    run_id: str, executor: Executor, plan: Plan, db: Path, notify: Callable[[str], None]
 ) -> Run:
     """Announces the run and makes its images."""
-    for line in _opening_lines(run_id, plan):
+    for line in _opening_lines(run_id, plan, db):
         notify(line)
     run = Run(run_id, executor)
     await run.prepare()
@@ -256,7 +256,7 @@ def _resumable(db: Path, run: str | bool) -> StoredProgress:
     return resumable_progress(db, run if isinstance(run, str) else None)
 
 
-def _opening_lines(run_id: str, plan: Plan) -> list[str]:
+def _opening_lines(run_id: str, plan: Plan, db: Path) -> list[str]:
     trials = count(plan.trials, "trial")
     if plan.extension:
         trials = f"{count(plan.trials, 'trial')} beside the {plan.stored_trials:,} that it has,"
@@ -270,4 +270,5 @@ def _opening_lines(run_id: str, plan: Plan) -> list[str]:
     lines = [heading, *plan.changes]
     if plan.budget:
         lines.append(plan.budget)
-    return [*lines, *plan.warnings]
+    watch = f"To watch it in a browser: {shlex.join(['threeclocks', 'view', *db_words(db)])}"
+    return [*lines, *plan.warnings, watch]

@@ -29,6 +29,7 @@ from threeclocks.cli import (
     simulate,
     sql,
     tasks,
+    view,
     whatif,
 )
 from threeclocks.cli.options import WithBareOptions, in_python
@@ -52,6 +53,7 @@ app.command(epilog=in_python("run_experiment", "plan_experiment"), cls=WithBareO
 app.command(epilog=in_python("get_report", "get_probe", "check_objectives", "report_html"))(
     report.report
 )
+app.command(epilog=in_python("view"))(view.view)
 app.command(epilog=in_python("compare_arms"))(compare.compare)
 app.command(epilog=in_python("get_history", "history_html"))(history.history)
 app.command(epilog=in_python("rejudge"))(rejudge.rejudge)

@@ -51,7 +51,8 @@ def logs(
     It reads the logs that Claude Code, Codex and Gemini CLI keep, and needs no key, Docker or
     network. It stores no prompt, reply, output or command argument.
     """
-    from threeclocks.api.logs import logs_db, read_logs
+    from threeclocks.api.logs import read_logs
+    from threeclocks.places import logs_db
     from threeclocks.report.views.run.logs import logs_view
 
     db = db or logs_db()

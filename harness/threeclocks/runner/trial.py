@@ -16,7 +16,7 @@ from threeclocks.runner.trial_limits import TrialLimits
 from threeclocks.sandbox.protocol import Image, Sandbox
 from threeclocks.spans import names
 from threeclocks.spans.names import Op, Outcome
-from threeclocks.spans.tracer import ActiveSpan
+from threeclocks.spans.tracer import ActiveSpan, Attributes
 from threeclocks.spec.task import Task
 
 
@@ -33,11 +33,16 @@ class Trial:
     new_agent: Callable[[TrialSandbox], TrialAgent]
     agent: TrialAgent | None = None  # until the sandbox has started
 
-    async def start(self, span: ActiveSpan, cleanup: AsyncExitStack) -> TrialSandbox:
-        """Starts the sandbox, which lasts until `cleanup` is closed. The agent prepares it."""
+    async def start(
+        self, span: ActiveSpan, cleanup: AsyncExitStack, block: Attributes
+    ) -> TrialSandbox:
+        """Starts the sandbox, which lasts until `cleanup` is closed. The agent prepares it.
+
+        The set-up's span has the trial's `block` too, since the trial's is stored only at its end.
+        """
         place = TrialSandbox(self.image, cleanup, on_start=self._watch)
         async with self.limits.for_setup():
-            with span.child(Op.SETUP) as setup:
+            with span.child(Op.SETUP, block) as setup:
                 await place.start()
                 self.agent = self.new_agent(place)
                 await self.agent.start(setup)

@@ -50,7 +50,11 @@ def check(db: Path) -> None:
         patiently(lambda: _is_current(db))
     except DatabaseLocked:
         # If it changes even while it is copied, the check is skipped: a journal does not need it.
-        with suppress(DatabaseLocked, OSError), _copy(db) as copy, open_to_read(copy) as connection:
+        with (
+            suppress(DatabaseLocked, OSError),
+            private_copy(db) as copy,
+            open_to_read(copy) as connection,
+        ):
             schema.version(connection, db)
 
 
@@ -122,12 +126,17 @@ def reading(db: Path) -> Iterator[Reading]:
         yield Reading(connection, live_runs, warnings)
 
 
+def exists(db: Path) -> bool:
+    """Whether `db` has a database or a journal to read."""
+    return folder.holds_data(db) or bool(journal.paths(db))
+
+
 def require(db: Path) -> None:
     """Raises BadInput unless `db` has a database or a journal to read."""
     if os.path.isdir(db):
         folder.check_writable(db)
     try:
-        if folder.holds_data(db) or journal.paths(db):
+        if exists(db):
             return
     except OSError as error:
         raise BadInput(f"{db}: cannot be read ({error.strerror}). Give --db another.") from None
@@ -187,7 +196,7 @@ def _current_copy(db: Path) -> Iterator[DuckDBPyConnection]:
     def attempt() -> tuple[ExitStack, Path]:
         with ExitStack() as stack:
             before = journal.paths(db)
-            copy = stack.enter_context(_copy(db))
+            copy = stack.enter_context(private_copy(db))
             with open_to_write(copy) as connection:
                 schema.migrate(connection, schema.version(connection, db))
                 with suppress(FileNotFoundError):
@@ -210,22 +219,14 @@ def _current_copy(db: Path) -> Iterator[DuckDBPyConnection]:
 
 
 @contextmanager
-def _copy(db: Path) -> Iterator[Path]:
-    """A private copy. Raises DatabaseLocked if the database changed while it was being copied."""
-
-    def sizes_and_times() -> dict[Path, tuple[int, int]]:
-        by_path = {}
-        for path in (db, folder.wal(db)):
-            with suppress(FileNotFoundError):
-                by_path[path] = (path.stat().st_size, path.stat().st_mtime_ns)
-        return by_path
-
-    with tempfile.TemporaryDirectory(prefix="threeclocks-") as directory:
-        copy, before = Path(directory) / db.name, sizes_and_times()
+def private_copy(db: Path, place: Path | None = None) -> Iterator[Path]:
+    """A copy under `place`. Raises DatabaseLocked if the database changed while it was copied."""
+    with tempfile.TemporaryDirectory(prefix="threeclocks-", dir=place) as directory:
+        copy, before = Path(directory) / db.name, folder.sizes_and_times(db)
         if folder.holds_data(db):
             # In a process of its own: closing the file in ours would drop a lock that we hold.
             done = subprocess.run(["cp", *before, directory], capture_output=True, text=True)
-            if sizes_and_times() != before:
+            if folder.sizes_and_times(db) != before:
                 raise DatabaseLocked
             if done.returncode:
                 raise OSError(done.stderr.strip())

@@ -38,6 +38,16 @@ def holds_data(db: Path) -> bool:
     return os.path.isfile(db) and os.path.getsize(db) > 0
 
 
+def sizes_and_times(db: Path) -> dict[Path, tuple[int, int]]:
+    """The size and the time of the last change of the file and its log, where they exist."""
+    by_path = {}
+    for path in (db, wal(db)):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            by_path[path] = (status.st_size, status.st_mtime_ns)
+    return by_path
+
+
 def is_database(path: Path) -> bool:
     """Whether `path` is a DuckDB file or, if it cannot be read, is named like one."""
     if os.path.isfile(path) and os.access(path, os.R_OK):

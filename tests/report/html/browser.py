@@ -28,16 +28,21 @@ def chromium():
             browser.close()
 
 
-def watched(browser, width=1280, height=900, **settings):
-    """A new page, and the list of its errors, dialogs and requests for anything but a file."""
+def watched(browser, width=1280, height=900, server=None, **settings):
+    """A new page, and the list of its errors, dialogs and requests to anywhere but `server`."""
     page = browser.new_page(
-        viewport={"width": width, "height": height}, **{"offline": True} | settings
+        viewport={"width": width, "height": height}, **{"offline": not server} | settings
     )
     faults = []
     page.on("console", lambda x: x.type in ("error", "warning") and faults.append(x.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda x: x.is_navigation_request() or faults.append(x.url))
+
+    def check(request):
+        if not (request.is_navigation_request() or (server and request.url.startswith(server))):
+            faults.append(request.url)
+
+    page.on("request", check)
     return page, faults
 
 

@@ -81,6 +81,9 @@ def test_a_run_that_is_still_going_shows_what_has_ended(db, opened):
     expect(page.locator(".scores tbody tr").last).to_contain_text("No trial has reached a verdict")
     expect(page.get_by_role("region", name="Set aside")).to_contain_text("unfinished")
     expect(page.locator(".repeat")).to_have_count(1)
+    page.get_by_role("region", name="Unfinished").get_by_role("link").click()
+    expect(page.locator(".trial-head p").first).to_have_text("■b running ≥ 2.25 s · cost $0.0100")
+    expect(page.locator("button.step bdi")).to_have_text(["setup", "chat m", "bash"])
 
 
 def test_one_arm_with_nothing_accepted_has_no_time_or_cost_per_task(db, opened):
@@ -164,6 +167,7 @@ def test_past_its_size_the_page_says_which_transcripts_it_left_out(db, opened, m
     assert len(report_html(db=db).encode()) <= most
     page = opened(db)
     expect(page.locator("#left-out")).to_contain_text("leaves out 1 transcript")
+    expect(page.locator("#left-out")).to_contain_text(f"threeclocks view --db {db} serves")
     page.select_option("#only", "left-out")
     page.locator(".repeat.left-out").click()
     command = f"threeclocks show {ids[2]} --full --db {db}"

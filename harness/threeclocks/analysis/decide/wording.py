@@ -6,7 +6,7 @@ from typing import NamedTuple
 from threeclocks.analysis import units
 from threeclocks.analysis.decide.results import Decision
 from threeclocks.analysis.decide.rule import DecisionVerdict
-from threeclocks.analysis.results import Difference
+from threeclocks.analysis.results import Difference, Estimate
 from threeclocks.analysis.stats.intervals import ENOUGH_TASKS
 from threeclocks.analysis.stats.matchup import Matchup
 from threeclocks.spans.conditions import DecisionScope, Goal
@@ -70,7 +70,7 @@ def sentence(decision: Decision, matchup: Matchup, checks_share: float) -> str:
     return " ".join(parts)
 
 
-def ratio_text(ratio: Difference, of: str = "") -> str:
+def ratio_text(ratio: Estimate, of: str = "") -> str:
     """Such as "0.77× the time (0.57 to 1.04)" or "at most 0.13×". Empty if nothing is known."""
     if ratio.value is None:
         bounds = interval_text(ratio, unit="×")
@@ -79,7 +79,7 @@ def ratio_text(ratio: Difference, of: str = "") -> str:
     return f"{text} ({interval})" if (interval := interval_text(ratio)) else text
 
 
-def interval_text(ratio: Difference, unit: str = "") -> str:
+def interval_text(ratio: Estimate, unit: str = "") -> str:
     """The ends of a ratio's interval, of which it may have two, one or none."""
     low, high = units.number(ratio.low), units.number(ratio.high)
     if ratio.low is not None and ratio.high is not None:
@@ -95,7 +95,7 @@ def points(difference: float) -> str:
     return f"{100 * difference:+.{digits}f}" if round(difference, 12) else "0"
 
 
-def points_interval(difference: Difference) -> str:
+def points_interval(difference: Estimate) -> str:
     if difference.low is None or difference.high is None:
         return ""
     return f"{points(difference.low)} to {points(difference.high)}"

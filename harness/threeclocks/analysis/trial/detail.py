@@ -12,12 +12,17 @@ from threeclocks.spans.names import ESTIMATED_WAIT_S, LOGS, Phase
 from threeclocks.store.ingest import issues
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.queries.records import TrialData
+from threeclocks.store.queries.unfinished import UnfinishedTrial
 from threeclocks.text import count
 
 
-def trial_detail(data: TrialData, *, live: bool, notes: Sequence[str] = ()) -> TrialDetail:
-    """`live` says whether its run is still going. `notes` are warnings about the database."""
+def trial_detail(
+    data: TrialData, unfinished: UnfinishedTrial | None, *, notes: Sequence[str] = ()
+) -> TrialDetail:
+    """`unfinished` is for a trial that has not ended. `notes` are warnings about the database."""
     record = data.record  # None for a trial that has not ended
+    started = record or unfinished
+    is_running = unfinished is not None and unfinished.is_running
     trial = timeline(data.spans)
     return TrialDetail(
         trial_id=data.trial_id,
@@ -27,15 +32,15 @@ def trial_detail(data: TrialData, *, live: bool, notes: Sequence[str] = ()) -> T
         keeps_content=data.run.keeps_content is not False,
         cost_usd=known_cost(data.priced_usd, data.unpriced_calls),
         unpriced_calls=data.unpriced_calls,
-        warnings=tuple(_warnings(data, live, notes)),
+        warnings=tuple(_warnings(data, is_running, notes)),
         phases={str(phase): trial.phases.get(phase, 0.0) if record else None for phase in Phase},
         waterfall=_waterfall(trial),
         transcript=transcript(trial.spans),
         diff=trial.diff,
         criteria=tuple(criterion for span in trial.spans if (criterion := criterion_of(span))),
-        task=record.task if record else None,
-        repeat=record.repeat if record else None,
-        concurrency=record.concurrency if record else None,
+        task=started.task if started else None,
+        repeat=started.repeat if started else None,
+        concurrency=started.concurrency if started else None,
         outcome=record.outcome if record else None,
         reason=record.reason if record else None,
         attempts=record.attempts if record else None,
@@ -49,10 +54,10 @@ def trial_detail(data: TrialData, *, live: bool, notes: Sequence[str] = ()) -> T
     )
 
 
-def _warnings(data: TrialData, live: bool, notes: Sequence[str]) -> list[str]:
+def _warnings(data: TrialData, is_running: bool, notes: Sequence[str]) -> list[str]:
     warnings = [*about_simulation(data.simulated), *notes]
     if not data.record:
-        state = "is still running" if live else "was killed before its end"
+        state = "is still running" if is_running else "was killed before its end"
         warnings.append(f"The trial {state}. These are the steps that had ended.")
     if data.run.keeps_content is False and data.run.kind == LOGS:
         warnings.append("No content was stored. `threeclocks logs --content` adds the transcript.")

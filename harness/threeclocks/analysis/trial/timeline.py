@@ -10,12 +10,13 @@ from threeclocks.analysis.trial.results import Criterion
 from threeclocks.spans import names
 from threeclocks.spans.clock import seconds
 from threeclocks.spans.ledger import critical_path
-from threeclocks.spans.names import Op
+from threeclocks.spans.names import Op, Phase
 from threeclocks.spans.span import Span
 from threeclocks.spans.tree import SpanTree
 from threeclocks.text import count
 
 _PARTS_OF_A_CALL = (Op.WAIT, Op.THINKING, Op.GENERATION)  # they colour the call's own bar
+_STAND_IN = ""  # the id of the root that a trial with no end is given
 
 
 class TimelineStep(NamedTuple):
@@ -69,6 +70,8 @@ def timeline(all_spans: Sequence[Span]) -> TrialTimeline:
     phases_ns: Counter[str] = Counter()
     for segment in critical_path(root, spans):
         phase = str(segment.account.phase) if segment.account.phase else None
+        if segment.span_id == _STAND_IN:  # whose time this was, only the missing spans could say
+            phase = str(Phase.UNSPLIT)
         from_s = seconds(segment.start_ns - root.start_ns)
         to_s = seconds(segment.end_ns - root.start_ns)
         path.append(PathSegment(innermost_step(segment.span_id), phase, from_s, to_s))
@@ -103,13 +106,13 @@ def criterion_of(span: Span) -> Criterion | None:
 def _root_and_others(spans: Sequence[Span]) -> tuple[Span, list[Span]]:
     """The trial's span and the others.
 
-    A trial that was killed lacks the spans that had not ended. It gets a stand-in for its root, and
-    a span whose parent is missing becomes a child of the root.
+    A trial that is running or was killed lacks the spans that had not ended. It gets a stand-in
+    for its root, and a span whose parent is missing becomes a child of the root.
     """
     root = next((span for span in spans if span.operation == Op.TRIAL), None)
     if root is None:
         end_ns = max(span.end_ns for span in spans)
-        root = Span(spans[0].trace_id, "", None, Op.TRIAL, spans[0].start_ns, end_ns, {})
+        root = Span(spans[0].trace_id, _STAND_IN, None, Op.TRIAL, spans[0].start_ns, end_ns, {})
     ids = {span.span_id for span in spans}
     others = [
         span if span.parent_span_id in ids else replace(span, parent_span_id=root.span_id)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from threeclocks.analysis.trial.timeline import TrialTimeline
 from threeclocks.report.html import page, trials
-from threeclocks.store.queries.records import TrialRecord
 
 MOST_BYTES = 25_000_000  # of the whole page: what a pull request takes as an attachment
 TRANSCRIPT, WATERFALL = "transcript", "waterfall"
@@ -48,10 +47,10 @@ class EmbeddedTrials:
         self._bytes = 0
         self._highest_dropped = 0  # a priority
 
-    def add(self, trial: TrialRecord, timeline: TrialTimeline) -> None:
-        priority = _Priority.ACCEPTED_WATERFALL if trial.accepted else _Priority.OTHER_WATERFALL
+    def add(self, timeline: TrialTimeline, *, accepted: bool) -> None:
+        priority = _Priority.ACCEPTED_WATERFALL if accepted else _Priority.OTHER_WATERFALL
         self._pack(WATERFALL, priority, trials.waterfall(timeline, reasons=self.reasons))
-        priority = _Priority.ACCEPTED_TRANSCRIPT if trial.accepted else _Priority.OTHER_TRANSCRIPT
+        priority = _Priority.ACCEPTED_TRANSCRIPT if accepted else _Priority.OTHER_TRANSCRIPT
         # Once a part of this priority has been dropped, a later one would be dropped too.
         if self.content and priority > self._highest_dropped:
             self._pack(TRANSCRIPT, priority, trials.transcript(timeline))

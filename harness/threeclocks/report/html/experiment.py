@@ -1,5 +1,6 @@
 """The page of an experiment: the report's document, with charts and every trial added."""
 
+import shlex
 from collections.abc import Sequence
 
 from threeclocks.analysis import units
@@ -9,11 +10,13 @@ from threeclocks.analysis.whatif.wording import assumes
 from threeclocks.report.html import charts, page, trials
 from threeclocks.report.html.conditions import condition_lists
 from threeclocks.report.html.embedded_trials import TRANSCRIPT, WATERFALL, EmbeddedTrials
+from threeclocks.report.html.progress import RunProgress
 from threeclocks.report.html.whatif import SpeedPredictions, whatif_data
 from threeclocks.report.views.run.logs import page_tables
 from threeclocks.report.views.run.report import run_view
 from threeclocks.spans.conditions import Conditions
-from threeclocks.store.queries.records import TrialRecord
+from threeclocks.store.queries.records import RunData, TrialRecord
+from threeclocks.store.queries.unfinished import UnfinishedTrial
 
 # What replaces these depends on the size of the rest, so it goes in last. Text from data cannot
 # hold them, since its < is escaped.
@@ -25,32 +28,97 @@ _NOTICE_BYTES = 1000
 def experiment_page(
     report: Report,
     records: Sequence[TrialRecord],
+    unfinished: Sequence[UnfinishedTrial],
     embedded: EmbeddedTrials,
     predictions: SpeedPredictions,
-    show_command: str,
+    db_words: Sequence[str],
 ) -> str:
-    """`show_command` prints a TRIAL that the page has no room for."""
+    """The page as one file. `db_words` end the commands that it suggests."""
+    html = _render(
+        report,
+        records,
+        unfinished,
+        predictions,
+        db_words,
+        content=embedded.content,
+        reasons=embedded.reasons,
+    )
+    commands = {
+        "show_command": shlex.join(["threeclocks", "show", "TRIAL", "--full", *db_words]),
+        "view_command": shlex.join(["threeclocks", "view", *db_words]),
+    }
+    commands_bytes = len("".join(commands.values()).encode())
+    embedded.make_room_for(len(html.encode()) + commands_bytes + _NOTICE_BYTES)
+    notice = page.render_fragment(
+        "left_out.html",
+        transcripts=embedded.left_out(TRANSCRIPT),
+        waterfalls=embedded.left_out(WATERFALL),
+        **commands,
+    )
+    html = html.replace(_NOTICE_PLACEHOLDER, notice, 1)
+    return html.replace(_TRIALS_PLACEHOLDER, embedded.html(), 1)
+
+
+def served_experiment_page(
+    report: Report,
+    data: RunData,
+    unfinished: Sequence[UnfinishedTrial],
+    progress: RunProgress,
+    predictions: SpeedPredictions | None,
+    db_words: Sequence[str],
+    served: page.Served,
+) -> str:
+    """The page under `view`, which fetches each trial when it is opened."""
+    return _render(
+        report,
+        data.trials,
+        unfinished,
+        predictions,
+        db_words,
+        content=data.run.keeps_content is not False,
+        reasons=True,
+        progress=progress,
+        served=served,
+    )
+
+
+def _render(
+    report: Report,
+    records: Sequence[TrialRecord],
+    unfinished: Sequence[UnfinishedTrial],
+    predictions: SpeedPredictions | None,
+    db_words: Sequence[str],
+    *,
+    content: bool,
+    reasons: bool,
+    progress: RunProgress | None = None,
+    served: page.Served | None = None,
+) -> str:
     chart_data = {
+        **(progress.charts if progress else {}),
         "cost": charts.time_against_cost(report),
         "share": charts.accepted_by_time(report, records),
         "load-time": charts.time_against_load(report),
         "load-rate": charts.throughput_against_load(report),
     }
     labels = units.arm_labels(report.arms)
-    whatif = whatif_data(report, predictions)
+    whatif = whatif_data(report, predictions) if predictions else None
     conditions = Conditions.parse(report.conditions)
     judged = report.accepted is not None
+    next_command = None
+    if report.next_step and report.next_step.command:
+        next_command = shlex.join(["threeclocks", *report.next_step.command, *db_words])
     script_data = {
-        "arms": labels,
         "charts": chart_data,
         "whatif": whatif,
-        "content": embedded.content,
-        **trials.index(report, records, reasons=embedded.reasons),
+        "content": content,
+        **trials.index(report, records, unfinished, reasons=reasons),
     }
-    html = page.render(
+    return page.render(
         "experiment.html",
         run_view(report),
         script_data,
+        served,
         report=report,
         title=report.name or f"run {report.run}",
         labels=labels,
@@ -59,17 +127,12 @@ def experiment_page(
         whatif=whatif,
         assumes=assumes(judged=judged),
         judged=judged,
-        has_trials=bool(records),
-        has_transcripts=embedded.content,
+        offers_whatif=predictions is None and report.status != "running",
+        next_command=next_command,
+        progress=progress,
+        unfinished=trials.unfinished_table(report, unfinished) if unfinished else None,
+        has_trials=bool(records or unfinished),
+        has_transcripts=content,
         command=conditions.command,
         conditions=condition_lists(conditions),
     )
-    embedded.make_room_for(len(html.encode()) + len(show_command.encode()) + _NOTICE_BYTES)
-    notice = page.render_fragment(
-        "left_out.html",
-        transcripts=embedded.left_out(TRANSCRIPT),
-        waterfalls=embedded.left_out(WATERFALL),
-        show_command=show_command,
-    )
-    html = html.replace(_NOTICE_PLACEHOLDER, notice, 1)
-    return html.replace(_TRIALS_PLACEHOLDER, embedded.html(), 1)

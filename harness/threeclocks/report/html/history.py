@@ -1,5 +1,7 @@
 """The page of an arm's history: its document, with a chart for each figure."""
 
+from collections.abc import Sequence
+
 from threeclocks.analysis.compare.shift import has_moved
 from threeclocks.analysis.history.results import History
 from threeclocks.analysis.history.settings import in_words
@@ -22,12 +24,17 @@ _CHARTS: list[tuple[FollowedFigure, str, str, ChartData]] = [
 ]
 
 
-def history_page(history: History) -> str:
+def history_page(
+    history: History, served: page.Served | None = None, arms: Sequence[str] = ()
+) -> str:
+    """A served page links to the history of each of `arms`."""
     charts = {figure.key: over_runs(history, figure, y) for figure, _, _, y in _CHARTS}
     return page.render(
         "history.html",
         history_view(history),
         {"charts": charts},
+        served,
+        arms=arms,
         report=None,
         title=f"{history.arm} over its runs",
         labels=labels_of(history),

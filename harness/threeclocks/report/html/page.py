@@ -1,4 +1,4 @@
-"""The file itself: templates, styles and scripts in one, under a policy that allows no request."""
+"""The page itself: templates, styles and scripts in one, under a policy that lets nothing out."""
 
 import base64
 import functools
@@ -30,7 +30,18 @@ from threeclocks.report.phases import PHASE_STYLES
 from threeclocks.text import count, printable
 
 _PACKAGE = files(__package__)
-_STYLES = ("theme", "layout", "tables", "answer", "time", "charts", "tasks", "trial", "print")
+_STYLES = (
+    "theme",
+    "layout",
+    "tables",
+    "answer",
+    "time",
+    "charts",
+    "tasks",
+    "trial",
+    "view",
+    "print",
+)
 # The scripts share one scope. Only the last one does anything when it is loaded.
 _SCRIPTS = (
     "dom",
@@ -42,11 +53,21 @@ _SCRIPTS = (
     "waterfall",
     "verdict",
     "trial",
+    "live",
     "start",
 )
 # Arms take symbols and colours in turn. With 7 of one and 6 of the other, 42 arms look different.
 _ARM_SYMBOLS = ("●", "■", "◆", "▲", "▼", "✚", "★")
 _ARM_COLOURS = 6
+
+
+@dataclass(frozen=True)
+class Served:
+    """What a page needs to know when `view` serves it, and it is no file."""
+
+    tab: str  # runs, history or logs
+    version: str  # which the page sends back, to ask whether it has changed
+    is_update: bool  # for a page that is open already, and so has its scripts and styles
 
 
 @dataclass
@@ -90,29 +111,48 @@ def content_of(document: Document) -> PageContent:
 
 
 def render(
-    template: str, document: Document, script_data: Mapping[str, object], **values: object
+    template: str,
+    document: Document,
+    script_data: Mapping[str, object],
+    served: Served | None = None,
+    **values: object,
 ) -> str:
     """The whole page. The template gets the document as `content`, and `values` beside it."""
+    if served:
+        script_data = {**script_data, "served": {"tab": served.tab, "version": served.version}}
+    data = json.dumps(_printable_json(script_data), separators=(",", ":"))
+    assets = None
+    if not (served and served.is_update):
+        assets = _assets(has_charts="charts" in script_data, is_served=served is not None)
+    return render_fragment(
+        template,
+        content=content_of(document),
+        served=served,
+        assets=assets,
+        data=Markup(data.replace("<", "\\u003c")),  # so that no text can close its <script>
+        **values,
+    )
+
+
+def _assets(*, has_charts: bool, is_served: bool) -> dict[str, str]:
+    """A page's scripts and styles, and the policy that lets only those scripts run."""
     scripts = "\n".join(_read("scripts", f"{name}.js") for name in _SCRIPTS)
     scripts = f'"use strict";\n(() => {{\n{scripts}}})();'
     policy = (
         f"default-src 'none'; script-src {_csp_hash(scripts)} {_csp_hash(plotly_script())}; "
         "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     )
+    if is_served:
+        policy += "; connect-src 'self'"
     styles = [_read("styles", f"{name}.css") for name in _STYLES]
     for phase, style in PHASE_STYLES.items():
         styles.append(f".phase-{phase} {{ --phase: {style.colour}; }}")
-    data = json.dumps(_printable_json(script_data), separators=(",", ":"))
-    return render_fragment(
-        template,
-        content=content_of(document),
-        policy=policy,
-        styles=Markup("\n".join(styles)),
-        scripts=Markup(scripts),
-        plotly=Markup(plotly_script()),
-        data=Markup(data.replace("<", "\\u003c")),  # so that no text can close its <script>
-        **values,
-    )
+    return {
+        "policy": policy,
+        "styles": Markup("\n".join(styles)),
+        "scripts": Markup(scripts),
+        "plotly": Markup(plotly_script() if has_charts else ""),
+    }
 
 
 def render_fragment(template: str, **values: object) -> str:
@@ -167,6 +207,7 @@ def _column_groups(table: Table[Any]) -> list[tuple[str, int]]:
     return [(name, len(list(columns))) for name, columns in groups]
 
 
+@functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

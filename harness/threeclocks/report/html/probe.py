@@ -25,7 +25,9 @@ def lines_of(report: ProbeReport) -> _Lines:
     return lines
 
 
-def probe_page(report: ProbeReport, calls: Sequence[ProbeCall]) -> str:
+def probe_page(
+    report: ProbeReport, calls: Sequence[ProbeCall], served: page.Served | None = None
+) -> str:
     lines = lines_of(report)
     chart_data = {"reply": _speed_over_reply(lines, calls), "input": ttft_against_input(lines)}
     with_a_speed = [
@@ -43,6 +45,7 @@ def probe_page(report: ProbeReport, calls: Sequence[ProbeCall]) -> str:
         "probe.html",
         probe_view(report),
         {"charts": chart_data},
+        served,
         report=report,
         title=report.name or "probe",
         labels=list(lines),

@@ -13,14 +13,17 @@ from threeclocks.analysis import units
 from threeclocks.analysis.run.summary import Report
 from threeclocks.analysis.trial.timeline import TimelineStep, TrialTimeline, criterion_of
 from threeclocks.analysis.trial.transcript import messages_of
+from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.html.charts import arm_indexes
 from threeclocks.report.phases import PHASE_STYLES
 from threeclocks.report.views.run import tasks
 from threeclocks.report.views.trial import readable_arguments
 from threeclocks.spans import names
+from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import Span
 from threeclocks.store.queries.records import TrialRecord
+from threeclocks.store.queries.unfinished import UnfinishedTrial
 from threeclocks.text import printable
 
 _Message = tuple[str, str | None, str]  # its kind, its tool and its text
@@ -58,13 +61,56 @@ _CALL_FACTS: dict[str, Callable[[Span], str]] = {
 }
 
 
-def index(report: Report, trials: Sequence[TrialRecord], *, reasons: bool) -> dict[str, Any]:
+def index(
+    report: Report,
+    trials: Sequence[TrialRecord],
+    unfinished: Sequence[UnfinishedTrial],
+    *,
+    reasons: bool,
+) -> dict[str, Any]:
     """The table of tasks, and a summary of each trial, in the order in which they are embedded."""
     arm_index = arm_indexes(report)
+    labels = units.arm_labels(report.arms)
     task_names = list(dict.fromkeys([*tasks.task_names(report), *(trial.task for trial in trials)]))
     task_index = {name: number for number, name in enumerate(task_names)}
+    summaries: list[list[object]] = [
+        [
+            trial.trial_id,
+            task_index[trial.task],
+            arm_index[trial.arm, trial.concurrency],
+            trial.repeat,
+            trial.outcome,
+            trial.counts,
+            units.seconds(None if trial.untimed else trial.task_s),
+            units.cost(trial.cost_usd, trial.unpriced_calls),
+            trial.attempts,
+            trial.reason if reasons else None,
+        ]
+        for trial in trials
+    ]
+    for trial in unfinished:
+        # It may lack its task or its level. Then it is in no cell of the table.
+        if (label := _arm_label(report, trial)) not in labels:
+            labels.append(label)
+        if trial.task is not None and trial.task not in task_index:
+            task_index[trial.task] = len(task_index)
+        summaries.append(
+            [
+                trial.trial_id,
+                None if trial.task is None else task_index[trial.task],
+                labels.index(label),
+                trial.repeat,
+                _state(trial),
+                False,
+                f"≥ {units.seconds(trial.so_far_s)}",
+                _cost_so_far(trial),
+                None,
+                None,
+            ]
+        )
     return {
-        "tasks": task_names,
+        "arms": labels,
+        "tasks": list(task_index),
         "cells": [
             [
                 task_index[task.task],
@@ -77,24 +123,38 @@ def index(report: Report, trials: Sequence[TrialRecord], *, reasons: bool) -> di
             ]
             for task in report.tasks
         ],
-        "trials": [
-            [
-                trial.trial_id,
-                task_index[trial.task],
-                arm_index[trial.arm, trial.concurrency],
-                trial.repeat,
-                trial.outcome,
-                trial.counts,
-                units.seconds(None if trial.untimed else trial.task_s),
-                units.cost(trial.cost_usd, trial.unpriced_calls),
-                trial.attempts,
-                trial.reason if reasons else None,
-            ]
-            for trial in trials
-        ],
+        "trials": summaries,
         "first_trial": report.look_at.trial_id if report.look_at else None,
         "call_facts": list(_CALL_FACTS),
     }
+
+
+def unfinished_table(report: Report, trials: Sequence[UnfinishedTrial]) -> Table[UnfinishedTrial]:
+    columns: list[Column[UnfinishedTrial]] = [
+        Column("trial", lambda trial: trial.trial_id, is_text=True, is_trial_id=True),
+        Column("task", lambda trial: trial.task or units.UNKNOWN, is_text=True),
+        Column("arm", lambda trial: _arm_label(report, trial), is_text=True),
+        Column("state", _state, is_text=True),
+        Column("started (UTC)", lambda trial: f"{trial.started_at:%H:%M:%S}"),
+        Column("calls", lambda trial: f"{trial.calls:,}"),
+        Column("cost so far", _cost_so_far),
+    ]
+    running_first = sorted(trials, key=lambda trial: not trial.is_running)
+    return Table(columns, running_first, "Unfinished", "in no figure but the run's total cost")
+
+
+def _arm_label(report: Report, trial: UnfinishedTrial) -> str:
+    if trial.concurrency is None:
+        return trial.arm
+    return units.arm_label(trial.arm, trial.concurrency, (arm.concurrency for arm in report.arms))
+
+
+def _state(trial: UnfinishedTrial) -> str:
+    return "running" if trial.is_running else "killed"
+
+
+def _cost_so_far(trial: UnfinishedTrial) -> str:
+    return units.cost(known_cost(trial.priced_usd, trial.unpriced_calls), trial.unpriced_calls)
 
 
 def waterfall(timeline: TrialTimeline, *, reasons: bool) -> dict[str, Any]:
@@ -145,15 +205,16 @@ def _message(kind: str, tool: str | None, text: str) -> _Message:
 
 def _step(step: TimelineStep) -> list[object]:
     """A model call adds its facts, and a turn of the main agent its point in two charts."""
+    span = step.span
+    has_ended = span.attributes.get(names.ERROR_TYPE) != names.UNFINISHED
     record: list[object] = [
         _printable_name(step.name),
         step.depth,
         _ticks(step.start_s),
         _ticks(step.seconds),
-        units.seconds(step.seconds),
+        units.seconds(step.seconds) if has_ended else NOTHING,
         _printable_name(step.note or ""),
     ]
-    span = step.span
     if span.operation == Op.CHAT:
         record.append([fact_of(span) for fact_of in _CALL_FACTS.values()])
         if span.attributes.get(names.OK) and span.attributes.get(names.AGENT) == names.MAIN_AGENT:

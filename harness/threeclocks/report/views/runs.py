@@ -14,8 +14,7 @@ from threeclocks.report.views.common import next_command
 from threeclocks.spans.names import PROBE
 
 
-def runs_view(runs: Sequence[RunSummary], db: Path = DEFAULT_DB) -> Document:
-    """`runs` has the newest first."""
+def runs_table(runs: Sequence[RunSummary]) -> Table[RunSummary]:
     # Only the name wraps: an id or the word "simulated" must stay whole, to be pasted or found.
     columns: list[Column[RunSummary]] = [
         Column("run", lambda run: run.run, is_text=True, wraps=False),
@@ -28,9 +27,16 @@ def runs_view(runs: Sequence[RunSummary], db: Path = DEFAULT_DB) -> Document:
         Column("spent", lambda run: units.cost(run.cost_usd, run.unpriced_calls)),
         Column("", _simulated, is_text=True, is_quiet=True, wraps=False),
     ]
-    table = Table(columns, runs)
+    return Table(columns, runs)
+
+
+def runs_view(runs: Sequence[RunSummary], db: Path = DEFAULT_DB) -> Document:
+    """`runs` has the newest first."""
+    table = runs_table(runs)
     blocks: list[Block]
-    if runs:
+    if any(run.status == "running" for run in runs):
+        blocks = [table, next_command("view", db=db, why="watch the run in a browser")]
+    elif runs:
         blocks = [table, next_command("report", runs[0].run, db=db)]
     else:
         blocks = [Line("The database holds no run."), next_command("demo", db=db)]

@@ -33,6 +33,11 @@ class TrialRunner:
         self._context = context
         self._run = context.run
         self._spec = spec
+        self._block: Attributes = {
+            names.TASK: spec.task.name,
+            names.REPEAT: spec.repeat,
+            names.CONCURRENCY: spec.concurrency,
+        }
         self._task = context.tasks[spec.task.name]
         self._arm = context.arms[spec.arm.name]
         self._limits = TrialLimits(context.run.state, context.experiment.limits)
@@ -85,10 +90,8 @@ class TrialRunner:
         attributes: Attributes = {
             names.RUN_ID: self._run.run_id,
             names.ARM: spec.arm.name,
-            names.TASK: spec.task.name,
+            **self._block,
             names.TAGS: json.dumps(spec.task.tags),
-            names.REPEAT: spec.repeat,
-            names.CONCURRENCY: spec.concurrency,
             names.ATTEMPTS: 0,
             names.SPLIT_BLOCK: resumed.splits_block(spec) or None,
             names.EXTENSION: resumed.extension or None,
@@ -104,7 +107,7 @@ class TrialRunner:
     async def _run_steps(self, span: ActiveSpan, end_startup: Callable[[], None]) -> TrialEnding:
         self._limits.start_clock()
         try:
-            place = await self._trial.start(span, self._cleanup)
+            place = await self._trial.start(span, self._cleanup, self._block)
             end_startup()
             outcome, reason = await self._trial.solve(place, span)
         except (Exception, asyncio.CancelledError) as error:

@@ -68,13 +68,7 @@ def stored_progress(db: Path, run: str | None) -> StoredProgress:
         (record,) = records.runs(opened.connection, run_id)
         counting = [str(outcome) for outcome in Outcome if outcome.counts]
         verdicts = fetch_records(opened.connection, StoredVerdict, _VERDICTS, [run_id, counting])
-        ((estimated_usd,),) = opened.connection.execute(
-            "SELECT sum(greatest(estimated_usd - coalesce(cost_usd, 0), 0)) FROM ("
-            f"SELECT (attributes ->> '$.\"{names.ESTIMATED_USD}\"')::DOUBLE AS estimated_usd, "
-            "cost_usd FROM _store.spans WHERE run_id = ? AND operation = 'chat' "
-            "AND copied IS NULL)",
-            [run_id],
-        ).fetchall()
+        estimated = estimated_usd(opened.connection, run_id)
         answered = opened.connection.execute(
             "SELECT DISTINCT arm, agent FROM calls WHERE run_id = ? AND ok", [run_id]
         ).fetchall()
@@ -82,9 +76,19 @@ def stored_progress(db: Path, run: str | None) -> StoredProgress:
         interrupted = _tasks(opened.connection, run_id, [Outcome.INTERRUPTED])
         kept = kept_work(opened.connection, run_id) if record.conditions.judge else []
     is_live = run_id in opened.live_runs
-    return StoredProgress(
-        record, is_live, verdicts, estimated_usd or 0, answered, judged, interrupted, kept
-    )
+    return StoredProgress(record, is_live, verdicts, estimated, answered, judged, interrupted, kept)
+
+
+def estimated_usd(connection: DuckDBPyConnection, run_id: str) -> float:
+    """What a run's budget was charged for unpriced calls, beyond their cost."""
+    ((usd,),) = connection.execute(
+        "SELECT sum(greatest(estimated_usd - coalesce(cost_usd, 0), 0)) FROM ("
+        f"SELECT (attributes ->> '$.\"{names.ESTIMATED_USD}\"')::DOUBLE AS estimated_usd, "
+        "cost_usd FROM _store.spans WHERE run_id = ? AND operation = 'chat' "
+        "AND copied IS NULL)",
+        [run_id],
+    ).fetchall()
+    return float(usd or 0)
 
 
 def _tasks(

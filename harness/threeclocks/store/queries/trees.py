@@ -58,10 +58,22 @@ def with_spans(
     content: Content,
 ) -> Iterator[StoredTrial]:
     """Each of `trial_records` with its spans."""
+    ids = [trial.trial_id for trial in trial_records]
+    all_spans = spans_of_trials(connection, run_id, ids, content=content)
+    for trial, spans in zip(trial_records, all_spans, strict=True):
+        root = next(span for span in spans if span.operation == Op.TRIAL)
+        yield StoredTrial(trial, root, spans)
+
+
+def spans_of_trials(
+    connection: DuckDBPyConnection, run_id: str, trial_ids: Sequence[str], *, content: Content
+) -> Iterator[list[Span]]:
+    """The spans of each of these trials, ended or not, in the order in which the spans started."""
+    if not trial_ids:
+        return
     first_ns, last_ns = _start_times(connection, run_id)
-    for offset in range(0, len(trial_records), _TRIALS_AT_ONCE):
-        batch = trial_records[offset : offset + _TRIALS_AT_ONCE]
-        ids = [trial.trial_id for trial in batch]
+    for offset in range(0, len(trial_ids), _TRIALS_AT_ONCE):
+        ids = trial_ids[offset : offset + _TRIALS_AT_ONCE]
         from_ns = min(first_ns[trial_id] for trial_id in ids)
         to_ns = max(last_ns[trial_id] for trial_id in ids)
         # The bounds on time let DuckDB skip nearly all of a large table.
@@ -73,11 +85,8 @@ def with_spans(
             [run_id, from_ns, to_ns, json.dumps(ids)],
         ).fetchall()
         spans_by_trial = _spans_by_trial(rows)
-        for trial in batch:
-            spans = spans_by_trial[trial.trial_id]
-            spans.sort(key=lambda span: (span.start_ns, -span.end_ns))
-            root = next(span for span in spans if span.operation == Op.TRIAL)
-            yield StoredTrial(trial, root, spans)
+        for trial_id in ids:
+            yield sorted(spans_by_trial[trial_id], key=lambda span: (span.start_ns, -span.end_ns))
 
 
 def _start_times(

@@ -14,9 +14,24 @@ const escapeHtml = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;
 
 let drawingQueue = plotlyLoaded;
 
-/** Draws the chart, for the first time or again. A frame is painted between one and the next. */
+/** Draws the chart, for the first time or again. */
 function draw(node, chart) {
   chartOfNode.set(node, chart);
+  // Drawing is most of the browser's work, and under `view` a run may be using the same cores.
+  if (DATA.served) whenInSight.observe(node);
+  else queueDrawing(node);
+}
+
+const whenInSight = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    whenInSight.unobserve(target);
+    queueDrawing(target);
+  }
+}, { rootMargin: "100px" });
+
+/** A frame is painted between one chart and the next. */
+function queueDrawing(node) {
+  const chart = chartOfNode.get(node);
   const isCurrent = () => chartOfNode.get(node) === chart;
   drawingQueue = drawingQueue.then(async () => {
     if (!isCurrent()) return;
@@ -25,16 +40,24 @@ function draw(node, chart) {
   }).catch(reportError);
 }
 
-/** Draws a chart of the page. Its legend's buttons single series out. */
-function startChart(node, chart) {
-  const buttons = [...node.nextElementSibling.querySelectorAll("button")];
-  const pressed = (button) => button.ariaPressed === "true";
-  for (const button of buttons) button.addEventListener("click", () => {
-    button.ariaPressed = !pressed(button);
-    const series = chart.series.map((original, i) => ({ ...original, faded: buttons.some(pressed) && !pressed(buttons[i]) }));
-    draw(node, { ...chart, series, fadedOpacity: 0.12 });
+const legendButtons = (node) => [...node.nextElementSibling.querySelectorAll("button")];
+const isPressed = (button) => button.ariaPressed === "true";
+
+/** Lets the buttons of a chart's legend single series out. */
+function startLegend(node, name) {
+  for (const button of legendButtons(node)) button.addEventListener("click", () => {
+    button.ariaPressed = !isPressed(button);
+    drawPageChart(node, name);
   });
-  draw(node, chart);
+}
+
+/** Draws one of the page's own charts, unless it is as it was. */
+function drawPageChart(node, name) {
+  const buttons = legendButtons(node);
+  const series = DATA.charts[name].series.map(
+    (original, i) => ({ ...original, faded: buttons.some(isPressed) && !isPressed(buttons[i]) }));
+  const chart = { ...DATA.charts[name], series, fadedOpacity: 0.12 };
+  if (JSON.stringify(chart) !== JSON.stringify(chartOfNode.get(node))) draw(node, chart);
 }
 
 function drawAllAgain() {
@@ -45,6 +68,7 @@ function drawAllAgain() {
 function forgetChartsIn(parent) {
   for (const node of parent.querySelectorAll(".chart")) {
     chartOfNode.delete(node);
+    whenInSight.unobserve(node);
     if (node.data) Plotly.purge(node);
   }
 }
@@ -72,7 +96,7 @@ function plot(node, chart) {
     yaxis: plotlyAxis(chart, "y"),
     shapes: levels.map(({ y }) => dashedLine({ xref: "paper", x0: 0, x1: 1, y0: y, y1: y })),
     annotations: levels.map(({ y, text, anchor }) => ({
-      xref: "paper", x: 0, xanchor: "left", y, yanchor: anchor, text: escapeHtml(text), showarrow: false,
+      xref: "paper", x: 0, xanchor: "left", y: chart.y.log ? Math.log10(y) : y, yanchor: anchor, text: escapeHtml(text), showarrow: false,
       bgcolor: `${themeColour("--page")}cc`, borderpad: 0, yshift: anchor === "top" ? -2 : 2,
     })),
   };
@@ -81,7 +105,9 @@ function plot(node, chart) {
     layout.shapes.push(dashedLine({ yref: "paper", y0: 0, y1: 1, x0: chart.cursor, x1: chart.cursor, line }));
   }
   const corners = labelCorners(chart, layout.width - margin.l - margin.r, layout.height - margin.t - margin.b);
-  const traces = chart.series.map((series) => plotlyTrace(series, corners, chart.fadedOpacity));
+  const traces = chart.series.flatMap((series) => (series.style === "band"
+    ? bandTraces(series, corners, chart.fadedOpacity)
+    : plotlyTrace(series, corners, chart.fadedOpacity)));
   Plotly.react(node, traces, layout, { displayModeBar: false });
   if (isNew && chart.onClick) node.on("plotly_click", ({ points: [point] }) => chart.onClick(point.customdata));
 }
@@ -100,6 +126,13 @@ function logTicks(chart, axisName) {
     for (const digit of leadingDigits) ticks.push(Number(`${digit}e${exponent}`));
   }
   return ticks;
+}
+
+/** Round values for an axis of ratios, on either side of 1. */
+function ratioTicks(lowest, highest) {
+  if (highest / lowest < 1.8) return [0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.3, 1.5, 1.7];
+  if (highest / lowest < 8) return [0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5];
+  return [0.001, 0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 30, 100, 1000];
 }
 
 /** The axis "x" or "y" as Plotly takes it. */
@@ -121,8 +154,26 @@ function plotlyAxis(chart, axisName) {
   };
   if (given.share) Object.assign(axis, { tickformat: ".0%", range: [-0.02, 1.04] });
   if (given.log) Object.assign(axis, { type: "log", tickvals: given.ticks ?? logTicks(chart, axisName), tickformat: ",~f" });
+  if (given.limits) Object.assign(axis, { range: given.limits.map(Math.log10), tickvals: ratioTicks(...given.limits) });
   if (given.countsUpTo) Object.assign(axis, { dtick: Math.ceil(given.countsUpTo / 8), range: [0.5, given.countsUpTo + 0.5] });
   return axis;
+}
+
+/** An estimate over time: a pale band for its interval, its line, and a solid bar at each look. */
+function bandTraces({ arm, points, faded }, corners, fadedOpacity) {
+  const colour = themeColour(`--arm-${arm % ARM_COLOURS}`);
+  const trace = (style, drawn) => plotlyTrace({ arm, style, points: drawn, faded }, corners, fadedOpacity);
+  const outline = [
+    ...points.map(({ x, y_ends }) => ({ x, y: y_ends[0], tooltip: [] })),
+    ...points.map(({ x, y_ends }) => ({ x, y: y_ends[1], tooltip: [] })).reverse(),
+  ];
+  const band = { ...trace("line", outline), fill: "toself", fillcolor: `${colour}22`, line: { color: `${colour}33`, width: 1 }, hoverinfo: "skip" };
+  const line = trace("joined", points.map((point) => ({ ...point, y_ends: null })));
+  line.marker.size = 4;
+  line.line.width = 1.2;
+  const looks = trace("points", points.filter((point) => point.is_look));
+  Object.assign(looks.error_y, { color: colour, thickness: 2.5, width: 5 });
+  return [band, line, looks];
 }
 
 /** One series as Plotly takes it. */

@@ -1,8 +1,12 @@
 // The page's data, and the one way in which it reaches the DOM: as text.
 
 const byId = (id) => document.getElementById(id);
-const DATA = JSON.parse(byId("data").textContent);
-const ARM_MARKS = document.querySelectorAll("#task-table thead .mark");
+let DATA;
+
+/** Takes the data from `page`, which is this document or an update of it. */
+function readData(page) {
+  DATA = JSON.parse(page.getElementById("data").textContent);
+}
 
 /**
  * Makes an element. `selector` is a tag with classes, as "p.quiet". A property that is a function
@@ -25,7 +29,8 @@ function el(selector, properties, ...children) {
 
 /** An arm's coloured symbol and its label. */
 function armName(arm) {
-  return [ARM_MARKS[arm].cloneNode(true), el("bdi", null, DATA.arms[arm])];
+  const mark = byId("task-table").tHead.querySelectorAll(".mark")[arm];
+  return [mark?.cloneNode(true), el("bdi", null, DATA.arms[arm])];
 }
 
 /** What embedded_trials.py packed under `id`, or null if the page left it out. */

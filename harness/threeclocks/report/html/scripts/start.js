@@ -1,11 +1,23 @@
 // Starts the page's parts, and keeps its charts in step with the theme, the window and the printer.
 
-if (TRIALS.length) {
-  startTasks();
-  startTrial();
+/** Starts the sections that are new on the page, and draws each chart that has changed. */
+function startSections(sections) {
+  const isNew = (id) => sections.includes(byId(id));
+  if (isNew("tasks")) startTasks();
+  if (isNew("trial")) startTrial();
+  for (const name of Object.keys(DATA.charts ?? {})) {
+    const node = byId(`chart-${name}`);
+    if (!node) continue;
+    if (sections.includes(node.closest("section"))) startLegend(node, name);
+    drawPageChart(node, name);
+  }
+  if (isNew("whatif")) startWhatIf(DATA.whatif);
 }
-for (const [name, chart] of Object.entries(DATA.charts)) startChart(byId(`chart-${name}`), chart);
-if (DATA.whatif) startWhatIf(DATA.whatif);
+
+readData(document);
+readTrials();
+startSections(sectionsOf(document));
+if (DATA.served) keepUpToDate();
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 byId("theme").addEventListener("click", () => {

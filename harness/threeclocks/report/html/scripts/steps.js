@@ -6,12 +6,18 @@ const MESSAGE_TITLES = {
   tool_call: "Call of", tool_result: "Output of", output: "Output", error: "Error",
 };
 
+/** A trial's waterfall and transcript, from the server or from this file. Either may be null. */
+async function partsOf(trial) {
+  if (!DATA.served) return Promise.all([unpack(`waterfall-${trial.index}`), unpack(`transcript-${trial.index}`)]);
+  const response = await fetch(`trial?${new URLSearchParams({ id: trial.id, tab: DATA.served.tab })}`).catch(() => null);
+  if (!response?.ok) return [null, null];
+  const { waterfall, transcript } = await response.json();
+  return [waterfall, transcript];
+}
+
 /** The trial with its steps, critical path and criteria. `steps` is null if they were left out. */
 async function loadTrial(trial) {
-  const [packed, transcript] = await Promise.all([
-    unpack(`waterfall-${trial.index}`),
-    unpack(`transcript-${trial.index}`),
-  ]);
+  const [packed, transcript] = await partsOf(trial);
   if (!packed) return { ...trial, steps: null };
   const steps = unpackSteps(packed.steps, transcript);
   const path = unpackPath(packed.path, steps);

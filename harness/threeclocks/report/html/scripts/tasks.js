@@ -1,9 +1,8 @@
 // The table of tasks and arms, which can be sorted and filtered.
 
 const NO_VERDICT = "no verdict";
-const TRIALS = (DATA.trials ?? []).map(
-  ([id, task, arm, repeat, outcome, counts, time, cost, attempts, reason], index) =>
-    ({ id, task, arm, repeat, outcome: outcome ?? NO_VERDICT, counts, time, cost, attempts, reason, index }));
+let TRIALS, trialsById;
+let refreshTasks; // shows the table again from newer data, sorted and filtered as it is
 const ROWS_AT_FIRST = 50;
 const OUTCOME_SYMBOLS = { good: "✓", bad: "✕", aside: "–" };
 
@@ -18,6 +17,15 @@ const TASK_FILTERS = {
   "left-out": (cells) => cells.some((cell) => cell.repeats.some(isLeftOut)),
 };
 
+function readTrials() {
+  TRIALS = (DATA.trials ?? []).map(
+    ([id, task, arm, repeat, outcome, counts, time, cost, attempts, reason], index) =>
+      ({ id, task, arm, repeat, outcome: outcome ?? NO_VERDICT, counts, time, cost, attempts, reason, index }));
+  trialsById = new Map(TRIALS.map((trial) => [trial.id, trial]));
+}
+
+const isUnfinished = (trial) => trial.outcome === "running" || trial.outcome === "killed";
+
 /** The CSS class that colours a trial. */
 function outcomeClass(trial) {
   if (trial.outcome === "accepted") return "good";
@@ -28,7 +36,7 @@ function outcomeClass(trial) {
 /** Whether the page had no room for all of this trial. */
 function isLeftOut(trial) {
   const part = DATA.content ? "transcript" : "waterfall";
-  return !byId(`${part}-${trial.index}`);
+  return !DATA.served && !byId(`${part}-${trial.index}`);
 }
 
 /** The small box that stands for one trial, and opens it. */
@@ -39,18 +47,21 @@ function repeatBox(trial) {
     selector += ".left-out";
     title += ", transcript left out";
   }
-  const symbol = trial.outcome === NO_VERDICT ? "•" : OUTCOME_SYMBOLS[outcomeClass(trial)];
+  let symbol = OUTCOME_SYMBOLS[outcomeClass(trial)];
+  if (trial.outcome === NO_VERDICT) symbol = "•";
+  if (isUnfinished(trial)) symbol = "…";
   return el(selector, { href: linkTo(trial), title, "aria-label": title }, symbol);
 }
 
 /** For each task, its name and a cell for each arm. */
 function taskRows() {
-  const rows = DATA.tasks.map((name) => ({ name, cells: DATA.arms.map(() => ({ repeats: [] })) }));
+  const arms = [...byId("task-table").tHead.querySelectorAll(".mark")];
+  const rows = DATA.tasks.map((name) => ({ name, cells: arms.map(() => ({ repeats: [] })) }));
   for (const [task, arm, accepted, trials, seconds, tally, time] of DATA.cells) {
     Object.assign(rows[task].cells[arm], { accepted, trials, seconds, tally, time });
   }
   for (const trial of TRIALS.toSorted((a, b) => a.repeat - b.repeat)) {
-    rows[trial.task].cells[trial.arm].repeats.push(trial);
+    rows[trial.task]?.cells[trial.arm]?.repeats.push(trial);
   }
   return rows;
 }
@@ -74,7 +85,7 @@ function compareByColumn(column) {
 
 function startTasks() {
   const table = byId("task-table");
-  const rows = taskRows();
+  let rows = taskRows();
   let compare = () => 0;
   let mostRows = ROWS_AT_FIRST;
 
@@ -84,6 +95,7 @@ function startTasks() {
     const matching = rows.filter((row) => row.name.toLowerCase().includes(search) && passesFilter(row.cells));
     const shown = matching.sort(compare).slice(0, mostRows);
     table.tBodies[0].replaceChildren(...shown.map(taskRowView));
+    markShownTrials();
     byId("task-count").textContent = `${shown.length} of ${rows.length} shown`;
     byId("more-tasks").hidden = shown.length === matching.length;
   }
@@ -103,6 +115,10 @@ function startTasks() {
     mostRows *= 4;
     show();
   });
+  refreshTasks = () => {
+    rows = taskRows();
+    show();
+  };
   if (byId("left-out")) byId("only").querySelector("[hidden]")?.removeAttribute("hidden");
   show();
 }

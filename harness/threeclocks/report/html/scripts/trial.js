@@ -1,6 +1,6 @@
 // The trial that the address names, alone or beside another of its task.
 
-const trialsById = new Map(TRIALS.map((trial) => [trial.id, trial]));
+let shownTrials = []; // their summaries, as they were when they were loaded
 let latestRequest = 0; // trials load asynchronously, and only the latest choice is shown
 
 /** The address that opens `trial`, beside `other` if that is given. */
@@ -17,23 +17,32 @@ function missingPart(trial) {
   return null;
 }
 
-/** A trial's outcome, time and cost, and the time of candidate phase. */
+function missingNotice(trial) {
+  const missing = missingPart(trial);
+  if (!missing) return null;
+  if (DATA.served) return el("p.notice", null, "This trial could not be loaded. Choose it again to retry.");
+  return el("p.notice", null, `This trial's ${missing} was left out to keep the file small. See it with `,
+    el("code", null, byId("show-command").textContent.replace("TRIAL", () => trial.id)));
+}
+
+/** A trial's outcome, time and cost, and the time of each phase. */
 function trialHead(trial) {
   const attempts = trial.attempts > 1 ? ` · ${trial.attempts} attempts` : "";
-  const missing = missingPart(trial);
   return el("div.trial-head", null,
     el("p", null, el("b", null, armName(trial.arm)), " ", el(`span.outcome.${outcomeClass(trial)}`, null, trial.outcome),
       ` ${trial.time} · cost ${trial.cost}${attempts}`),
-    el("p.quiet", null, `repeat ${trial.repeat} · `, el("a", { href: linkTo(trial) }, trial.id)),
+    el("p.quiet", null, trial.repeat && `repeat ${trial.repeat} · `, el("a", { href: linkTo(trial) }, trial.id)),
     trial.reason && el("p.why", null, trial.reason),
     trial.steps && el("ul.legend", null, trial.phases.map(([phase, time]) =>
       el(`li.phase-${phase}`, null, el("i"), `${phase} `, el("b", null, time)))),
-    missing && el("p.notice", null, `This trial's ${missing} was left out to keep the file small. See it with `,
-      el("code", null, document.querySelector("#left-out code").textContent.replace("TRIAL", () => trial.id))));
+    isUnfinished(trial) && el("p.footnote", null, "These are the steps that had ended, and any request that was under way. "
+      + "The prompt is stored when the agent's work ends."),
+    missingNotice(trial));
 }
 
 /** The menu that puts another trial of the same task beside this one, or null if there is none. */
 function besidePicker(trial, other) {
+  if (trial.task === null) return null;
   const others = TRIALS.filter((candidate) => candidate.task === trial.task && candidate.id !== trial.id)
     .sort((a, b) => a.arm - b.arm || a.repeat - b.repeat);
   if (others.length === 0) return null;
@@ -67,18 +76,40 @@ async function showTrials(ids) {
   if (request !== latestRequest) return;
   const view = byId("trial-view");
   forgetChartsIn(view);
-  for (const box of document.querySelectorAll(".repeat[aria-current]")) box.ariaCurrent = null;
+  shownTrials = ofOneTask;
+  markShownTrials();
   if (!trials.length) {
     view.replaceChildren(el("p.notice", null, "This page has no such trial. Choose one in the table above."));
     return;
   }
-  for (const box of document.querySelectorAll(".repeat")) {
-    if (trials.some((trial) => box.hash === linkTo(trial))) box.ariaCurrent = true;
-  }
   view.replaceChildren(el("div", null,
-    el("div.controls.spread", null, el("h3.task", null, DATA.tasks[trials[0].task]), besidePicker(...trials)),
+    el("div.controls.spread", null, el("h3.task", null, DATA.tasks[trials[0].task] ?? "Unknown task"), besidePicker(...trials)),
     el(trials.length > 1 ? "div.pair" : "div", null, trials.map(trialHead)),
     stepsViews(trials.filter((trial) => trial.steps))));
+}
+
+/** Marks the boxes of the open trials in the table of tasks. */
+function markShownTrials() {
+  for (const box of document.querySelectorAll(".repeat[aria-current]")) box.ariaCurrent = null;
+  for (const trial of shownTrials) {
+    document.querySelector(`.repeat[href="${linkTo(trial)}"]`)?.setAttribute("aria-current", true);
+  }
+}
+
+/** Shows the open trials again if they have gone on, unless that would close what is being read. */
+async function refreshTrial() {
+  const summary = (trial) => JSON.stringify([trial?.outcome, trial?.time, trial?.cost]);
+  if (shownTrials.every((trial) => summary(trial) === summary(trialsById.get(trial.id)))) return;
+  const view = byId("trial-view");
+  const showAgain = async () => {
+    const scrolled = [...view.querySelectorAll(".steps")].map((list) => list.scrollTop);
+    await showTrials(shownTrials.map((trial) => trial.id));
+    view.querySelectorAll(".steps").forEach((list, i) => { list.scrollTop = scrolled[i]; });
+  };
+  if (!view.querySelector(".opened, .zoomed, details[open]")) await showAgain();
+  else if (!byId("gone-on")) {
+    view.querySelector(".task").after(el("button", { id: "gone-on", type: "button", click: showAgain }, "It has gone on. Show the latest"));
+  }
 }
 
 /** Shows the trials that the address names. Returns whether it names any. */
@@ -94,11 +125,13 @@ async function followAddress() {
   return true;
 }
 
+/** A link to the trial that is already open changes no address. */
+function followSameAddress(event) {
+  if (event.target.closest("a")?.hash === location.hash) followAddress();
+}
+
 async function startTrial() {
   addEventListener("hashchange", followAddress);
-  // A link to the trial that is already open changes no address.
-  addEventListener("click", (event) => {
-    if (event.target.closest("a")?.hash === location.hash) followAddress();
-  });
+  addEventListener("click", followSameAddress);
   if (!(await followAddress())) await showTrials([DATA.first_trial ?? TRIALS[0].id]);
 }

@@ -46,6 +46,7 @@ function criterionResult(passed) {
 }
 
 function criteriaView(trial) {
+  if (trial.criteria.length === 0 && trial.outcome === "running") return el("p.quiet", null, "No criterion has ended yet.");
   if (trial.criteria.length === 0) return el("p.quiet", null, "The criteria did not run.");
   const hasSeveralAttempts = trial.criteria.some(({ attempt }) => attempt > 1);
   const items = trial.criteria.map(({ step, attempt, name, passed, detail }) => el("li", null,

@@ -50,6 +50,7 @@ function timeAxis(node, length) {
   function show(newFrom, newWidth) {
     width = clamp(newWidth, SHORTEST_VIEW, length);
     from = clamp(newFrom, 0, length - width);
+    node.classList.toggle("zoomed", width < length);
     node.style.setProperty("--from", from);
     node.style.setProperty("--width", width);
     ruler.replaceChildren(...rulerMarks(from, width));
