@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threeclocks.sandbox.resident import files, frames
+from threeclocks.sandbox.resident import frames, scanning
 
 FRAMES = st.tuples(
     st.integers(0, 2**32 - 1),
@@ -57,7 +57,7 @@ def test_the_resident_is_written_for_python_3_8():
 def test_a_clock_that_is_set_back_hides_no_change(tmp_path, monkeypatch):
     with monkeypatch.context() as before:
         before.setattr(time, "time_ns", lambda real=time.time_ns: real() + 3600 * 10**9)
-        scanner = files.Scanner(os.fspath(tmp_path))
+        scanner = scanning.Scanner(os.fspath(tmp_path))
     (tmp_path / "new").write_text("x")
     ((_, _, _, blob_id),) = scanner.scan(set(), set(), everything=False)
     assert blob_id

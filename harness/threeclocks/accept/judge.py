@@ -16,7 +16,7 @@ from threeclocks.accept.scope import ScopeCriterion
 from threeclocks.accept.verdict import Verdict, verdict_from
 from threeclocks.accept.workspace import kept
 from threeclocks.accept.workspace.baseline import Baseline, SizeBound, TooLarge
-from threeclocks.accept.workspace.snapshot import Snapshot
+from threeclocks.accept.workspace.snapshot import Snapshot, take_snapshot
 from threeclocks.sandbox.protocol import Image, Sandbox, SandboxBroke
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
@@ -38,19 +38,33 @@ class Judge(ABC):
             return await _RewardJudge.of(task, image)
         return await _CriteriaJudge.of(task, image)
 
+    @abstractmethod
+    async def start_spare(self, cleanup: AsyncExitStack) -> Sandbox | None:
+        """A fresh sandbox for one later verdict, if it needs one. It lasts as long as `cleanup`."""
+
     async def verdict(
-        self, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
+        self,
+        sandbox: Sandbox,
+        verify: ActiveSpan,
+        cleanup: AsyncExitStack,
+        spare: Sandbox | None = None,
     ) -> Verdict:
-        """Judges the agent's `sandbox` under the open `verify` span. Teardown goes on `cleanup`."""
+        """Judges the agent's `sandbox` under the open `verify` span. Teardown goes on `cleanup`.
+
+        `spare` is from `start_spare`, and has not been given to a verdict before.
+        """
         work = await self._capture(sandbox, verify, {})
         verify.set({names.DIFF: work.diff})
         await self._keep(work, verify)
-        return await self._check(work, sandbox, verify, cleanup)
+        return await self._check(work, sandbox, verify, cleanup, spare)
 
-    async def capture(self, sandbox: Sandbox, review: ActiveSpan | None = None) -> CapturedWork:
-        """The work so far. Under an open `review` span, the time that this takes is recorded."""
-        parent = review or _unrecorded_span()
-        return await self._capture(sandbox, parent, {names.AGENT: names.REVIEW_AGENT})
+    async def capture(self, sandbox: Sandbox, review: ActiveSpan) -> CapturedWork:
+        """The work so far. The time that this takes is recorded under the open `review` span."""
+        return await self._capture(sandbox, review, {names.AGENT: names.REVIEW_AGENT})
+
+    @abstractmethod
+    async def differences(self, sandbox: Sandbox) -> list[str]:
+        """The paths that would count as an agent's work, in a sandbox of any image of the task."""
 
     @abstractmethod
     async def would_accept(self, work: CapturedWork) -> bool | None:
@@ -77,7 +91,12 @@ class Judge(ABC):
 
     @abstractmethod
     async def _check(
-        self, work: CapturedWork, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
+        self,
+        work: CapturedWork,
+        sandbox: Sandbox,
+        verify: ActiveSpan,
+        cleanup: AsyncExitStack,
+        spare: Sandbox | None,
     ) -> Verdict: ...
 
 
@@ -112,6 +131,13 @@ class _CriteriaJudge(Judge):
         scope = ScopeCriterion(accept.may_change, baseline)
         return cls(baseline, scope, criteria, commands, has_rubric=bool(accept.rubric))
 
+    async def start_spare(self, cleanup: AsyncExitStack) -> Sandbox | None:
+        return await self.commands.start_spare(cleanup) if self.commands else None
+
+    async def differences(self, sandbox: Sandbox) -> list[str]:
+        snapshot = await take_snapshot(sandbox, self.baseline, fold=False)
+        return [*snapshot.files, *snapshot.removed, *snapshot.unread]
+
     async def would_accept(self, work: CapturedWork) -> bool | None:
         async with AsyncExitStack() as cleanup:
             verdict = await self.rejudge(work, _unrecorded_span(), cleanup)
@@ -124,7 +150,7 @@ class _CriteriaJudge(Judge):
     async def rejudge(
         self, work: CapturedWork, verify: ActiveSpan, cleanup: AsyncExitStack
     ) -> Verdict:
-        return await self._check(work, None, verify, cleanup)
+        return await self._check(work, None, verify, cleanup, None)
 
     async def _keep(self, work: CapturedWork, verify: ActiveSpan) -> None:
         if verify.tracer.keeps_content:
@@ -144,8 +170,9 @@ class _CriteriaJudge(Judge):
         sandbox: Sandbox | None,
         verify: ActiveSpan,
         cleanup: AsyncExitStack,
+        spare: Sandbox | None,
     ) -> Verdict:
-        verdict = await self._check_snapshot(work.snapshot, sandbox, verify, cleanup)
+        verdict = await self._check_snapshot(work.snapshot, sandbox, verify, cleanup, spare)
         if not (verdict.accepted and self.has_rubric):
             return verdict
         if not work.diff.strip():
@@ -164,6 +191,7 @@ class _CriteriaJudge(Judge):
         sandbox: Sandbox | None,
         verify: ActiveSpan,
         cleanup: AsyncExitStack,
+        spare: Sandbox | None,
     ) -> Verdict:
         """The agent's `sandbox` is only asked, after a rejection, what ignored files it has."""
         findings: list[Finding] = await self.scope.check(snapshot, verify)
@@ -175,7 +203,7 @@ class _CriteriaJudge(Judge):
             return verdict_from(findings)
 
         carried = await asyncio.to_thread(self.commands.protection.carry, snapshot)
-        command_findings = await self.commands.check(carried, verify, cleanup)
+        command_findings = await self.commands.check(carried, verify, cleanup, spare)
         findings += command_findings
         if all(finding.passed for finding in command_findings):
             return verdict_from(findings)
@@ -198,6 +226,12 @@ class _RewardJudge(Judge):
         except TooLarge:
             baseline = None
         return cls(await Reward.prepare(task, image), baseline)
+
+    async def start_spare(self, cleanup: AsyncExitStack) -> None:
+        return None
+
+    async def differences(self, sandbox: Sandbox) -> list[str]:
+        return []  # its verdict reads no diff
 
     async def would_accept(self, work: CapturedWork) -> None:
         return None
@@ -226,7 +260,12 @@ class _RewardJudge(Judge):
             return _without_diff("the working folder cannot be read")
 
     async def _check(
-        self, work: CapturedWork, sandbox: Sandbox, verify: ActiveSpan, cleanup: AsyncExitStack
+        self,
+        work: CapturedWork,
+        sandbox: Sandbox,
+        verify: ActiveSpan,
+        cleanup: AsyncExitStack,
+        spare: Sandbox | None,
     ) -> Verdict:
         return verdict_from([await self.reward.check(sandbox, verify)])
 

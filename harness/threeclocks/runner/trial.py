@@ -31,6 +31,7 @@ class Trial:
     attempts: int
     limits: TrialLimits
     new_agent: Callable[[TrialSandbox], TrialAgent]
+    spare: Sandbox | None = None  # started before the clock, for the first verdict
     agent: TrialAgent | None = None  # until the sandbox has started
 
     async def start(
@@ -59,9 +60,12 @@ class Trial:
                     cut_short = await self._work(agent, message, attempt)
                 except GaveWay:
                     continue
+                spare, self.spare = self.spare, None
                 async with self.limits.for_verdict(self.task):
                     with attempt.child(Op.VERIFY) as verify:
-                        verdict = await self.judge.verdict(place.sandbox, verify, place.cleanup)
+                        verdict = await self.judge.verdict(
+                            place.sandbox, verify, place.cleanup, spare
+                        )
                         if self.model_judge:
                             with self.limits.outside_the_clocks():
                                 verdict = await self.model_judge.check(self.task, verdict, verify)

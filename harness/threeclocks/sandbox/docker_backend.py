@@ -204,6 +204,7 @@ class DockerImage:
     _host_variables: Mapping[str, str]
     emulation: str | None
     agent_folder: str = AGENT
+    is_isolated: bool = True
 
     @asynccontextmanager
     async def start(self, *, services: bool = True) -> AsyncIterator[ContainerSandbox]:

@@ -127,6 +127,7 @@ class LocalImage:
     agent_folder: str
     _permissions: Permissions
     has_network: bool = True
+    is_isolated: bool = False
     emulation: str | None = None
 
     @asynccontextmanager

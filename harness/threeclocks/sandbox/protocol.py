@@ -41,10 +41,10 @@ class Launched:
 
 @dataclass(frozen=True)
 class Entry:
-    """A file or link of the workspace."""
+    """A file or link of the workspace, or a whole folder that is as it started."""
 
     path: str  # relative, with forward slashes
-    kind: Literal["file", "executable", "link", "other"]
+    kind: Literal["file", "executable", "link", "other", "untouched"]
     size: int
     blob_id: str | None  # git's id for its content; None where it was not read (see `scan`)
 
@@ -99,12 +99,20 @@ class Sandbox(Protocol):
         """Sorted paths, one to a line. Exit 1: no match."""
 
     async def scan(
-        self, skip_names: Collection[str], skip_paths: Collection[str], *, everything: bool = False
+        self,
+        skip_names: Collection[str],
+        skip_paths: Collection[str],
+        *,
+        everything: bool = False,
+        fold: bool = False,
     ) -> list[Entry]:
         """Lists the workspace without following links or entering the skipped folders.
 
         `blob_id` is given for what may have changed since the sandbox started, or for
         `everything`. A file too large to be fetched has the id "".
+
+        With `fold`, a folder under which nothing has changed may be given as one entry of the kind
+        "untouched", in place of its files. That needs an overlay file system.
         """
 
     async def fetch(self, paths: Sequence[str]) -> list[File]:
@@ -139,6 +147,7 @@ class Image(Protocol):
     recipe: str  # a fingerprint of how it was made, the same on every host
     source_paths: frozenset[str]  # the workspace's files as the task gave them, before `setup`
     has_network: bool
+    is_isolated: bool  # whether its sandboxes are out of one another's reach
     emulation: str | None  # such as "amd64 on arm64", if it is not for the engine's processor
     agent_folder: str  # where an external agent was installed: its $AGENT_DIR
 

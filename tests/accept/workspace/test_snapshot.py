@@ -2,6 +2,7 @@ import asyncio
 import dataclasses
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +10,8 @@ from tests.accept.trial import CODE, FIX, act, judged
 from threeclocks import places
 from threeclocks.accept.judge import Judge
 from threeclocks.accept.workspace.repository import MAX_DIFF_BYTES
+from threeclocks.accept.workspace.snapshot import take_snapshot
+from threeclocks.sandbox.docker.engine import connect
 from threeclocks.sandbox.protocol import Entry
 
 pytestmark = pytest.mark.anyio
@@ -114,7 +117,7 @@ async def test_a_link_out_of_the_workspace_is_never_followed(trials, tmp_path):
 async def test_a_listing_with_a_path_that_climbs_out_is_rejected(trials):
     async with trials.prepared(SCOPED) as (image, judge), image.start() as sandbox:
         entries = [*await sandbox.scan({".git"}, ()), Entry("../x", "file", 1, "1" * 40)]
-        sandbox.scan = lambda *_: asyncio.sleep(0, entries)
+        sandbox.scan = lambda *_, **__: asyncio.sleep(0, entries)
         assert "not a plain path" in (await judged(judge, sandbox)).detail("scope")
 
 
@@ -150,3 +153,42 @@ async def test_judges_share_one_cache_and_a_warm_one_starts_no_sandbox(trials):
         del other.start
         results = await asyncio.gather(*(trial(f"echo {n}{n} > calc.py") for n in range(3)))
     assert [each.diff.splitlines()[-1] for each in results] == ["+00", "+11", "+22"]
+
+
+# Each changes a folder of its own, two levels down, and keeps every size and mtime that it can.
+HIDDEN_CHANGES = {
+    "in_place": "printf b | dd of=x/a conv=notrunc 2>/dev/null; touch -r x/b x/a x",
+    "linked": "ln x/a /tmp/outside; echo c > /tmp/outside; rm /tmp/outside",
+    "mapped": "python3 -c 'import mmap; mmap.mmap(3, 0)[0] = 99' 3<> x/a",
+    "replaced": "mv x/b x/a",
+    "relinked": "ln -f x/b x/a",
+    "swapped": "mv x z; mv y x; mv z y",
+    "remade": "rm -r x; mkdir x",
+    "deleted": "rm x/a; touch -r y x",
+    "executable": "chmod +x x/a",
+    "folder_to_link": "rm -r x; ln -s y x",
+    "added": "mkdir x/new; cp -p x/a x/new",
+    "only_read": "cat x/* y/*",
+}
+
+
+@pytest.mark.docker
+async def test_passing_over_untouched_folders_hides_no_change(trials):
+    texts = {"x/a": "a\n", "x/b": "b\n", "y/a": "c\n", "y/b": "d\n"}
+    files = {f"workspace/{top}/{path}": texts[path] for top in HIDDEN_CHANGES for path in texts}
+    async with trials.prepared(SCOPED, files) as (image, judge), image.start() as sandbox:
+        await act(sandbox, "ls -lR")  # so that the kernel has the old times in its cache
+        await act(sandbox, "\n".join(f"(cd {top}; {how})" for top, how in HIDDEN_CHANGES.items()))
+        snapshot = await take_snapshot(sandbox, judge.baseline)
+        listed = await sandbox.scan({".git"}, (), fold=True)
+        read = await sandbox.scan({".git"}, (), everything=True)
+    start = judge.baseline.entries
+    assert set(snapshot.files) == {entry.path for entry in read if entry != start.get(entry.path)}
+    assert set(snapshot.removed) == start.keys() - {entry.path for entry in read}
+    changed = {path.partition("/")[0] for path in (*snapshot.files, *snapshot.removed)}
+    assert changed == HIDDEN_CHANGES.keys() - {"only_read"}
+    with closing(connect()) as client:
+        driver = client.info()["Driver"]
+    if driver == "fuse-overlayfs":  # with another, it depends on how the kernel was built
+        untouched = {entry.path for entry in listed if entry.kind == "untouched"}
+        assert {"only_read", "in_place/y"} <= untouched

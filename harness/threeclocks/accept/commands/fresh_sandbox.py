@@ -66,12 +66,23 @@ class FreshSandbox:
         await asyncio.to_thread(untouched.save, file, result)
         return result
 
+    async def start_spare(self, cleanup: AsyncExitStack) -> Sandbox | None:
+        """A sandbox for one later `check`. None if an agent could reach it in the meantime."""
+        return await self._start(cleanup) if self.image.is_isolated else None
+
+    async def _start(self, cleanup: AsyncExitStack) -> Sandbox:
+        return await cleanup.enter_async_context(self.image.start(services=False))
+
     async def check(
-        self, carried: CarriedChanges, verify: ActiveSpan, cleanup: AsyncExitStack
+        self,
+        carried: CarriedChanges,
+        verify: ActiveSpan,
+        cleanup: AsyncExitStack,
+        spare: Sandbox | None,
     ) -> list[Finding]:
         """One finding for each command that ran. The sandbox is removed when `cleanup` closes."""
         with verify.child(Op.FRESH_SANDBOX):
-            sandbox = await cleanup.enter_async_context(self.image.start(services=False))
+            sandbox = spare if spare and _is_alive(spare) else await self._start(cleanup)
         findings: list[Finding] = []
         try:
             for command in self.commands:
@@ -128,3 +139,11 @@ class FreshSandbox:
         touched, originals = await asyncio.to_thread(self.protection.to_restore, snapshot)
         if touched:
             await sandbox.place(sandbox.workspace, originals, touched)
+
+
+def _is_alive(sandbox: Sandbox) -> bool:
+    try:
+        sandbox.check_alive()
+    except (SandboxBroke, SandboxDied):
+        return False
+    return True

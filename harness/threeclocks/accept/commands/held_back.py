@@ -70,7 +70,7 @@ async def ignored_changes(sandbox: Sandbox, baseline: Baseline) -> list[str]:
     if not baseline.has_ignore_rules:
         return []
     try:
-        entries = await sandbox.scan({*LITTER_FOLDERS, *_DEPENDENCY_FOLDERS}, ())
+        entries = await sandbox.scan({*LITTER_FOLDERS, *_DEPENDENCY_FOLDERS}, (), fold=True)
     except (FileError, SandboxDied):  # the verdict stands without them
         return []
     return await asyncio.to_thread(_ignored_among, entries, baseline)
@@ -85,9 +85,8 @@ def _ignored_among(entries: Sequence[Entry], baseline: Baseline) -> list[str]:
         and baseline.ignores(path)
         and not baseline.frees(path)
     ]
-    usual_suffixes = {posixpath.splitext(path)[1] for path in baseline.entries} - {""}
 
     def likeliest_first(path: str) -> tuple[bool, int]:
-        return posixpath.splitext(path)[1] not in usual_suffixes, path.count("/")
+        return posixpath.splitext(path)[1] not in baseline.suffixes, path.count("/")
 
     return sorted(ignored, key=likeliest_first)

@@ -6,6 +6,7 @@ import json
 import posixpath
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
@@ -49,6 +50,8 @@ class Baseline:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
         self.repository = Repository(folder)
         self.entries: Mapping[str, Entry] = {row[0]: Entry(*row) for row in manifest["entries"]}
+        self._files_in, self._folders_in = _tree_of(self.entries)
+        self.suffixes = {posixpath.splitext(path)[1] for path in self.entries} - {""}
         self._ignores = Ignores(manifest["ignores"])
         self.has_ignore_rules = bool(manifest["ignores"])
         self.given = frozenset({*given, *always})  # the task's own files, which no build made
@@ -56,7 +59,8 @@ class Baseline:
         self._protect = Patterns(protect)
         freed = (pattern[1:] for pattern in protect if pattern.startswith("!"))
         freed_names = {step for pattern in freed for step in pattern.split("/")}
-        used = {parent for path in self._always for parent in folders_of(path)}
+        used = {parent for path in always for parent in folders_of(path)}
+        used.update(*self._folders_in.values())
         used_names = {posixpath.basename(parent) for parent in used} | freed_names
         self.skip_names = LITTER_FOLDERS | (self._ignores.names_everywhere() - used_names)
         self.skip_paths = frozenset(
@@ -87,6 +91,15 @@ class Baseline:
                 files, manifest = await _read(sandbox, {*image.source_paths, *always}, bound)
             await asyncio.to_thread(_save, folder, files, manifest)
         return await asyncio.to_thread(cls, folder, image.source_paths, always, protect)
+
+    def files_outside(self, folders: Collection[str]) -> Iterator[str]:
+        """The starting files that are under none of `folders`. Its time grows only with those."""
+        to_visit = [""]
+        while to_visit:
+            folder = to_visit.pop()
+            if folder not in folders:
+                yield from self._files_in.get(folder, ())
+                to_visit += self._folders_in.get(folder, ())
 
     def tracks(self, path: str) -> bool:
         """Whether a change to `path` counts as the agent's work."""
@@ -120,6 +133,18 @@ def batches(entries: Sequence[Entry]) -> Iterator[list[str]]:
         size += entry.size
     if batch:
         yield batch
+
+
+def _tree_of(paths: Collection[str]) -> tuple[dict[str, list[str]], dict[str, set[str]]]:
+    """The files and the folders that are directly in each folder. The top's name is empty."""
+    files_in: defaultdict[str, list[str]] = defaultdict(list)
+    folders_in: defaultdict[str, set[str]] = defaultdict(set)
+    for path in paths:
+        files_in[path.rpartition("/")[0]].append(path)
+    for deepest in files_in:
+        for folder in folders_of(f"{deepest}/") if deepest else ():
+            folders_in[folder.rpartition("/")[0]].add(folder)
+    return files_in, folders_in
 
 
 def _is_build_record(path: str) -> bool:

@@ -107,7 +107,7 @@ class Protection:
         originals = [
             File(start.path, start.kind, self._baseline.read(start.path) or b"")
             for start in starts
-            if start and start.kind != "other" and start.blob_id
+            if start and start.kind != "other" and start.kind != "untouched" and start.blob_id
         ]
         return touched, originals
 

@@ -27,20 +27,23 @@ class Snapshot:
     error: str | None = None  # why the work cannot be judged
 
 
-async def take_snapshot(sandbox: Sandbox, baseline: Baseline) -> Snapshot:
-    """The agent's changes. A workspace that cannot be read gives a snapshot with an `error`."""
+async def take_snapshot(sandbox: Sandbox, baseline: Baseline, *, fold: bool = True) -> Snapshot:
+    """The agent's changes. A workspace that cannot be read gives a snapshot with an `error`.
+
+    With `fold`, a folder that the sandbox has not touched is taken to be as in the baseline.
+    """
     try:
-        return await _take(sandbox, baseline)
+        return await _take(sandbox, baseline, fold)
     except FileError:
         # A process that the agent left may have removed a file since the scan.
         try:
-            return await _take(sandbox, baseline)
+            return await _take(sandbox, baseline, fold)
         except FileError as error:
             return Snapshot({}, (), (), f"the workspace cannot be read: {listed([str(error)])}")
 
 
-async def _take(sandbox: Sandbox, baseline: Baseline) -> Snapshot:
-    entries = await sandbox.scan(baseline.skip_names, baseline.skip_paths)
+async def _take(sandbox: Sandbox, baseline: Baseline, fold: bool) -> Snapshot:
+    entries = await sandbox.scan(baseline.skip_names, baseline.skip_paths, fold=fold)
     changed, removed = await asyncio.to_thread(_compare, entries, baseline)
     wanted, error = await asyncio.to_thread(_within_limits, changed, baseline)
     files: dict[str, File] = {}
@@ -62,12 +65,10 @@ async def _take(sandbox: Sandbox, baseline: Baseline) -> Snapshot:
 
 def _compare(entries: Sequence[Entry], baseline: Baseline) -> tuple[list[Entry], tuple[str, ...]]:
     """The entries that may have changed, and the paths that are gone."""
-    present = {
-        entry.path: entry
-        for entry in entries
-        if entry.kind != "other" and baseline.tracks(entry.path)
-    }
-    written = (entry for entry in entries if entry.kind != "other" and entry.blob_id is not None)
+    untouched = {entry.path for entry in entries if entry.kind == "untouched"}
+    files = [entry for entry in entries if entry.kind not in ("other", "untouched")]
+    present = {entry.path: entry for entry in files if baseline.tracks(entry.path)}
+    written = (entry for entry in files if entry.blob_id is not None)
     present.update((entry.path, entry) for entry in written if baseline.frees(entry.path))
     changed = [
         now
@@ -76,7 +77,8 @@ def _compare(entries: Sequence[Entry], baseline: Baseline) -> tuple[list[Entry],
         or (now.kind, now.size) != (start.kind, start.size)
         or (now.blob_id is not None and (now.blob_id != start.blob_id or not now.blob_id))
     ]
-    return changed, tuple(sorted(baseline.entries.keys() - present.keys()))
+    removed = (path for path in baseline.files_outside(untouched) if path not in present)
+    return changed, tuple(sorted(removed))
 
 
 def _differs(file: File, start: Entry | None) -> bool:

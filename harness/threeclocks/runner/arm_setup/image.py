@@ -14,7 +14,7 @@ from threeclocks.runner.arm_setup.files import ArmFiles
 from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, start_server
 from threeclocks.runner.trial_agent import TrialSandbox
 from threeclocks.sandbox.images.recipe import build_failure
-from threeclocks.sandbox.protocol import Backend, Image, Sandbox
+from threeclocks.sandbox.protocol import Backend, Image
 from threeclocks.spans import names
 from threeclocks.spans.clock import seconds
 from threeclocks.spans.names import Op
@@ -46,7 +46,7 @@ async def arm_image(
     if layer := _layer(arm):
         image = await backend.prepare(task, layer)
         async with image.start(services=False) as sandbox:
-            if changed := await _changed_files(task, sandbox, judge):
+            if changed := await judge.differences(sandbox):
                 raise BadInput(
                     f"{layer.where}.install: with it, {task.name} starts with other files "
                     f"({listed(changed, 3)}), which would count as the agent's work. Install "
@@ -97,7 +97,7 @@ async def _try_servers(
         async with ArmFiles(place.sandbox, arm).laid():
             for server in arm.tricks.servers_at(task):
                 await start_server(server, place, setup, limits.seconds)
-        if changed := await _changed_files(task, place.sandbox, judge):
+        if changed := await judge.differences(place.sandbox):
             _check_leaves(arm, task, changed)
             tops = sorted({path.partition("/")[0] for path in changed})
             raise BadInput(
@@ -122,10 +122,3 @@ def _check_leaves(arm: Arm, task: Task, changed: Sequence[str]) -> None:
                     "missing when the work is judged. Name only the paths that the server makes. "
                     "If it edits a file of the task's, give the arm a copy of that in 'files'."
                 )
-
-
-async def _changed_files(task: Task, sandbox: Sandbox, judge: Judge) -> list[str]:
-    if task.by_reward:  # its verdict reads no diff
-        return []
-    snapshot = (await judge.capture(sandbox)).snapshot
-    return [*snapshot.files, *snapshot.removed, *snapshot.unread]

@@ -2,20 +2,20 @@
 
 import asyncio
 import json
-from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from threeclocks.runner.outages.detector import Suspect
 from threeclocks.runner.run_writer import trial_id_of
-from threeclocks.runner.schedule import TrialSpec
 from threeclocks.runner.state import Finished
 from threeclocks.runner.trial import Trial
 from threeclocks.runner.trial_limits import TrialLimits
 from threeclocks.runner.worker.agents import new_agent
 from threeclocks.runner.worker.context import RunContext
 from threeclocks.runner.worker.outcome import TrialEnding, ending_of
+from threeclocks.runner.worker.stream import QueuedTrial
 from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns, seconds
@@ -27,9 +27,18 @@ _PEAK_MEMORY_PATIENCE_S = 5
 
 
 class TrialRunner:
-    """Runs one `Trial`, writes its span, and reports it to the run."""
+    """Runs one `Trial`, writes its span, and reports it to the run.
 
-    def __init__(self, context: RunContext, spec: TrialSpec) -> None:
+    `prepare_next` runs during the trial's teardown, and its time counts as a part of that.
+    """
+
+    def __init__(
+        self,
+        context: RunContext,
+        queued: QueuedTrial,
+        prepare_next: Callable[[], Coroutine[None, None, None]] | None = None,
+    ) -> None:
+        spec = queued.spec
         self._context = context
         self._run = context.run
         self._spec = spec
@@ -41,7 +50,8 @@ class TrialRunner:
         self._task = context.tasks[spec.task.name]
         self._arm = context.arms[spec.arm.name]
         self._limits = TrialLimits(context.run.state, context.experiment.limits)
-        self._cleanup = AsyncExitStack()
+        self._cleanup = queued.cleanup
+        self._prepare_next = prepare_next
         self._host_slept = False
         self._trial = Trial(
             task=spec.task,
@@ -51,6 +61,7 @@ class TrialRunner:
             attempts=context.experiment.attempts_at(spec.task),
             limits=self._limits,
             new_agent=partial(new_agent, context, spec, self._limits),
+            spare=queued.spare,
         )
 
     async def run(self, queued_s: float) -> None:
@@ -73,7 +84,8 @@ class TrialRunner:
             hardware_usd = sum(share.usd for share in shares)
             self._run.state.spent_usd += hardware_usd
             span.set({names.HARDWARE_USD: hardware_usd})
-        peak_memory_bytes = await self._tear_down(ending.outcome)
+        async with self._preparing_next():
+            peak_memory_bytes = await self._tear_down(ending.outcome)
         span.set(
             {
                 names.SIMULATED: self._limits.simulated or None,
@@ -137,6 +149,16 @@ class TrialRunner:
         call = self._limits.last_failed[error.endpoint]
         is_opening = agent.has_standard_opening and not self._limits.answered_ns
         return outages.suspect(error, call, self._spec.task.name, is_opening=is_opening)
+
+    @asynccontextmanager
+    async def _preparing_next(self) -> AsyncIterator[None]:
+        preparing = asyncio.create_task(self._prepare_next()) if self._prepare_next else None
+        try:
+            yield
+        finally:
+            if preparing:
+                with suppress(*_TEARDOWN_ERRORS):
+                    await preparing
 
     async def _tear_down(self, outcome: Outcome) -> int | None:
         """Removes the sandboxes, and returns the peak memory. No error here changes the verdict."""

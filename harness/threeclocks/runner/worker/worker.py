@@ -1,8 +1,8 @@
 """The executor that runs trials on this machine."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
 from threeclocks.accept.judge import Judge
@@ -21,6 +21,7 @@ from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.schedule import Round, TrialSpec
 from threeclocks.runner.worker.context import PreparedArm, PreparedTask, RunContext
 from threeclocks.runner.worker.startup_limiter import StartupLimiter
+from threeclocks.runner.worker.stream import QueuedTrial, TrialStream, streams_of
 from threeclocks.runner.worker.trial_runner import TrialRunner
 from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
 from threeclocks.spans.clock import now_ns, seconds
@@ -87,10 +88,10 @@ class Worker:
     async def run_rounds(self, run: ActiveRun, rounds: Iterable[Round]) -> None:
         async with self.started(run) as context:
             for round_ in rounds:
-                queue, since_ns = iter(round_.trials), now_ns()
+                since_ns = now_ns()
                 async with asyncio.TaskGroup() as group:
-                    for _ in range(min(round_.concurrency, len(round_.trials))):
-                        group.create_task(self._run_queue(context, queue, since_ns))
+                    for stream in streams_of(round_, context):
+                        group.create_task(self._run_stream(context, stream, since_ns))
 
     @asynccontextmanager
     async def started(self, run: ActiveRun) -> AsyncIterator[RunContext]:
@@ -127,18 +128,28 @@ class Worker:
             monitoring.cancel()
 
     async def run_trial(self, context: RunContext, spec: TrialSpec, queued_s: float) -> None:
-        with self._servers.in_use(spec.arm.name, spec.concurrency):
-            await TrialRunner(self._context_for(context, spec), spec).run(queued_s)
+        """Runs one trial by itself. Its verdict starts its own second sandbox."""
+        await self._run_trial(context, QueuedTrial(spec), queued_s)
 
-    async def _run_queue(
-        self, context: RunContext, queue: Iterator[TrialSpec], since_ns: int
+    async def _run_trial(
+        self,
+        context: RunContext,
+        queued: QueuedTrial,
+        queued_s: float,
+        stream: TrialStream | None = None,
     ) -> None:
-        """Runs trials one after another, from a queue that the round's other streams share."""
-        for spec in queue:
-            if not context.run.state.may_spend():
-                return
-            await self.run_trial(context, spec, queued_s=seconds(now_ns() - since_ns))
-            await context.run.writer.sync()
+        spec, prepare_next = queued.spec, stream.prepare_next if stream else None
+        with self._servers.in_use(spec.arm.name, spec.concurrency):
+            await TrialRunner(self._context_for(context, spec), queued, prepare_next).run(queued_s)
+
+    async def _run_stream(self, context: RunContext, stream: TrialStream, since_ns: int) -> None:
+        async with aclosing(stream):
+            while queued := stream.take():
+                async with queued.cleanup:  # a trial that never starts still has its spare
+                    if not context.run.state.may_spend():
+                        return
+                    await self._run_trial(context, queued, seconds(now_ns() - since_ns), stream)
+                await context.run.writer.sync()
 
     async def _prepare_task(self, task: Task) -> PreparedTask:
         backend = self._resources.backend

@@ -1,18 +1,15 @@
-"""Reading, writing, listing and placing files. Nothing here can block on a FIFO or a device."""
+"""Reading, writing and placing files. Nothing here can block on a FIFO or a device."""
 
 from __future__ import annotations
 
 import os
 import stat
-import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from io import BufferedReader
 
 MAX_FILE_BYTES = 32 << 20
-_SECOND_NS = 10**9
-_TICK_NS = 50 * 10**6  # file times come from a clock that lags by up to one scheduler tick
 
 
 class Refused(Exception):
@@ -59,87 +56,17 @@ def write(path: str, data: bytes) -> None:
         file.write(data)
 
 
-def _kind(mode: int) -> str:
+def kind_of(mode: int) -> str:
     if stat.S_ISREG(mode):
         return "executable" if mode & stat.S_IXUSR else "file"
     return "link" if stat.S_ISLNK(mode) else "other"
 
 
-def _content(path: str, kind: str) -> bytes:
+def content(path: str, kind: str) -> bytes:
+    """A file's bytes, or a link's target."""
     if kind == "link":
         return os.fsencode(os.readlink(path))
     return read(path, MAX_FILE_BYTES, os.O_NOFOLLOW)
-
-
-class Scanner:
-    """Lists the workspace, and reads only what may have changed since this object was made."""
-
-    def __init__(self, top: str) -> None:
-        self._top = top
-        self._inode = os.lstat(top).st_ino
-        self._wall_ns = time.time_ns()
-        self._monotonic_ns = time.monotonic_ns()
-
-    def scan(
-        self, skip_names: set[str], skip_paths: set[str], everything: bool
-    ) -> list[tuple[str, str, int, str | None]]:
-        """The path, kind, size and blob id of each file, as in the host's `Entry`."""
-        # The second reading is the earlier one if the system clock was set back meanwhile.
-        elapsed_ns = time.monotonic_ns() - self._monotonic_ns
-        since_ns = min(self._wall_ns, time.time_ns() - elapsed_ns) - _TICK_NS
-        try:
-            top = os.lstat(self._top)
-        except OSError:
-            return []
-        entries: list[tuple[str, str, int, str | None]] = []
-        if not stat.S_ISDIR(top.st_mode):
-            return []
-        folders = [("", everything or top.st_ino != self._inode)]
-        while folders:
-            prefix, above_changed = folders.pop()
-            try:
-                names = os.listdir(f"{self._top}/{prefix}")
-            except OSError:
-                if prefix:
-                    entries.append((prefix[:-1], "other", 0, ""))
-                continue
-            for name in names:
-                path = prefix + name
-                try:
-                    status = os.lstat(f"{self._top}/{path}")
-                except FileNotFoundError:
-                    continue
-                except OSError:
-                    entries.append((path, "other", 0, ""))
-                    continue
-                # No program can set a ctime. Moving a folder changes its own, but not its files'.
-                ctime_ns = status.st_ctime_ns
-                # A ctime of whole seconds may be from a file system that rounds by up to two.
-                rounding_ns = 0 if ctime_ns % _SECOND_NS else 2 * _SECOND_NS
-                changed = above_changed or ctime_ns + rounding_ns >= since_ns
-                if not stat.S_ISDIR(status.st_mode):
-                    entries.append(self._entry(path, status, changed))
-                elif name not in skip_names and path not in skip_paths:
-                    folders.append((path + "/", changed))
-        return sorted(entries)
-
-    def _entry(
-        self, path: str, status: os.stat_result, changed: bool
-    ) -> tuple[str, str, int, str | None]:
-        kind, size = _kind(status.st_mode), status.st_size
-        if not changed:
-            return path, kind, size, None
-        if kind == "other" or size > MAX_FILE_BYTES:
-            return path, kind, size, ""
-        try:
-            data = _content(f"{self._top}/{path}", kind)
-        except (OSError, Refused):
-            return path, "other", size, ""
-        import hashlib  # slow to load, and most starts would not need it
-
-        digest = hashlib.sha1(b"blob %d\0" % len(data))
-        digest.update(data)
-        return path, kind, len(data), digest.hexdigest()
 
 
 def _parts(path: str) -> list[str]:
@@ -168,8 +95,8 @@ def fetch(top: str, paths: list[str]) -> tuple[int, list[tuple[str, str, int]], 
         if not _reached_without_links(top, path):
             continue
         try:
-            kind = _kind(os.lstat(f"{top}/{path}").st_mode)
-            data = _content(f"{top}/{path}", kind)
+            kind = kind_of(os.lstat(f"{top}/{path}").st_mode)
+            data = content(f"{top}/{path}", kind)
         except (OSError, Refused):
             continue
         fetched.append((path, kind, len(data)))

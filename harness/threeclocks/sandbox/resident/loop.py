@@ -8,6 +8,8 @@ import signal
 
 from . import files, frames, processes, search
 from .jobs import Jobs
+from .overlay import Overlay
+from .scanning import Scanner
 from .tunnel import Tunnel
 
 TYPE_CHECKING = False
@@ -25,7 +27,9 @@ class _Resident:
     def __init__(self, workspace: str, env: dict[str, str], contained: bool) -> None:
         self._workspace = workspace
         self._env = {**os.environ, "PWD": workspace, **env}
-        self._scanner = files.Scanner(workspace)
+        # Only a container's first process knows that nothing ran before it.
+        is_first = contained and os.getpid() == 1
+        self._scanner = Scanner(workspace, Overlay.holding(workspace) if is_first else None)
         self._memory = processes.Memory(contained)
         # Keeps commands out of /proc/PID/fd and /proc/PID/mem, where they could forge replies.
         processes.prctl(processes.PR_SET_DUMPABLE, 0)
@@ -106,7 +110,8 @@ class _Resident:
             files.write(self._path(head["path"]), body)
             self._reply(id, {})
         elif op == "scan":
-            entries = self._scanner.scan(set(head["names"]), set(head["paths"]), head["everything"])
+            names, paths = set(head["names"]), set(head["paths"])
+            entries = self._scanner.scan(names, paths, head["everything"], head["fold"])
             self._reply(id, {"entries": entries})
         elif op == "fetch":
             done, fetched, data = files.fetch(self._workspace, head["paths"])

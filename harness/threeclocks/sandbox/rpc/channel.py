@@ -16,7 +16,11 @@ Reply = tuple[dict[str, Any], bytes]
 
 # The program itself would fill `ps`, and be found by any `pgrep -f`.
 INTERPRETER_ARGUMENTS = ("-ISB", "-Xutf8", "-c", "import sys; exec(sys.stdin.buffer.readline())")
-_MODULES = ("frames", "files", "search", "processes", "jobs", "tunnel", "loop")  # imports first
+# Each comes after those that it imports.
+_MODULES = (
+    *("frames", "files", "overlay", "scanning", "search"),
+    *("processes", "jobs", "tunnel", "loop"),
+)
 _LOADER = """
 import marshal, sys
 same_python = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER == {magic!a}

@@ -104,11 +104,16 @@ class RunningSandbox:
         await self._request("write", path, data, path=path)
 
     async def scan(
-        self, skip_names: Collection[str], skip_paths: Collection[str], *, everything: bool = False
+        self,
+        skip_names: Collection[str],
+        skip_paths: Collection[str],
+        *,
+        everything: bool = False,
+        fold: bool = False,
     ) -> list[Entry]:
         names, paths = list(skip_names), [path.rstrip("/") for path in skip_paths]
         head, _ = await self._request(
-            "scan", self.workspace, names=names, paths=paths, everything=everything
+            "scan", self.workspace, names=names, paths=paths, everything=everything, fold=fold
         )
         return [Entry(*row) for row in head["entries"]]
 
