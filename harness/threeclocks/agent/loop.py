@@ -52,6 +52,12 @@ class Agent:
         """
         if not same_attempt:
             self.turns_taken = 0
+        try:
+            return await self._take_turns(message, parent)
+        finally:
+            self.toolbox.expect_no_calls()
+
+    async def _take_turns(self, message: str, parent: ActiveSpan) -> str:
         with parent.child(f"{names.Op.AGENT} {self.name}", self._span_attributes(message)) as span:
             self.conversation.tell(message)
             unfinished_in_a_row, was_questioned = 0, False
@@ -76,6 +82,7 @@ class Agent:
         """The next reply. A full context is a limit, and no failure of the provider."""
         for hook in self.before_call:
             await hook(self, span)
+        self.toolbox.expect_calls()
         try:
             return await self.conversation.ask(span)
         except GaveUp as error:

@@ -30,6 +30,15 @@ class Toolbox:
         self._tools = {tool.spec.name: tool for tool in tools}
         self._sandbox, self._seconds, self._kinds = sandbox, seconds, kinds
 
+    def expect_calls(self) -> None:
+        """Starts a shell for the next command, since the caller is about to wait for the model."""
+        if "bash" in self._tools:
+            self._sandbox.start_shell_ahead()
+
+    def expect_no_calls(self) -> None:
+        if "bash" in self._tools:
+            self._sandbox.drop_shell_ahead()
+
     async def run(self, calls: Sequence[ToolCall], parent: ActiveSpan) -> list[ToolResult]:
         """Runs the calls: together when none of them writes, and otherwise in order."""
         known = (self._tools[call.name] for call in calls if call.name in self._tools)

@@ -72,6 +72,12 @@ class Sandbox(Protocol):
     ) -> CommandResult:
         """Runs `command` in a fresh shell in the workspace, with no standard input."""
 
+    def start_shell_ahead(self) -> None:
+        """Lets the next command's shell start now, and returns at once. It only saves time."""
+
+    def drop_shell_ahead(self) -> None:
+        """Ends that shell if it still waits, and returns at once."""
+
     def launch(self, command: str, env: Mapping[str, str] | None = None) -> Launched:
         """Starts `command` as `run` does, but with no time limit, and returns at once."""
 

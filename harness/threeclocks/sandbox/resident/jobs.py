@@ -9,7 +9,7 @@ import signal
 import time
 from contextlib import suppress
 
-from . import processes
+from . import processes, shells
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _KEPT_BYTES = 15_000  # of the head, and again of the tail
 _PIPE_BYTES = 1 << 16
-_SIGNALS_THAT_PYTHON_IGNORES = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class _Job:
@@ -57,9 +56,24 @@ class Jobs:
     ) -> None:
         self._selector, self._memory, self._reply = selector, memory, reply
         self._by_pid: dict[int, _Job] = {}
-        folders = ["/bin", *os.environ.get("PATH", "").split(":")]
-        shells = (f"{folder}/bash" for folder in folders if folder.startswith("/"))
-        self._shell = next((shell for shell in shells if os.access(shell, os.X_OK)), "/bin/sh")
+        self._shell = shells.find_shell()
+        self._waiting: shells.WaitingShell | None = None
+        self._may_start_ahead = True
+
+    def start_shell_ahead(self, env: dict[str, str]) -> None:
+        """Starts a shell for the next command, unless one waits already."""
+        if self._waiting or not (self._may_start_ahead and shells.can_wait(self._shell, env)):
+            return
+        self._memory.set_oom_victim(True)
+        try:
+            self._waiting = shells.WaitingShell(self._shell, env)
+        finally:
+            self._memory.set_oom_victim(False)
+
+    def drop_shell_ahead(self) -> None:
+        if waiting := self._waiting:
+            self._waiting = None
+            waiting.end()
 
     def run(
         self,
@@ -70,17 +84,19 @@ class Jobs:
         stdio: int | None = None,
     ) -> None:
         """With `stdio` as its standard input and output, the job's output is its errors alone."""
+        if stdio is not None:
+            self.drop_shell_ahead()
+        if waiting := self._waiting:
+            self._waiting = None
+            job = _Job(id, waiting.pipe, seconds, self._memory.kills())
+            if waiting.run(command, env):
+                self._watch(waiting.pid, job)
+                return
+            self._may_start_ahead = not waiting.is_forbidden
 
         def spawn(output: int, script: str = command) -> int:
             sources = {1: output, 2: output} if stdio is None else {0: stdio, 1: stdio, 2: output}
-            return os.posix_spawn(
-                self._shell,
-                [os.path.basename(self._shell), "-c", script],
-                env,
-                file_actions=[(os.POSIX_SPAWN_DUP2, source, fd) for fd, source in sources.items()],
-                setpgroup=0,
-                setsigdef=_SIGNALS_THAT_PYTHON_IGNORES,
-            )
+            return shells.spawn(self._shell, script, env, sources)
 
         def spawn_any_length(output: int) -> int:
             try:
@@ -122,15 +138,19 @@ class Jobs:
         job = _Job(id, pipe, seconds, self._memory.kills())
         self._memory.set_oom_victim(True)
         try:
-            self._by_pid[make_process(output)] = job
+            pid = make_process(output)
         except BaseException:
             os.close(pipe)
             raise
         finally:
             self._memory.set_oom_victim(False)
             os.close(output)
-        os.set_blocking(pipe, False)
-        self._selector.register(pipe, selectors.EVENT_READ, lambda: self._read(job))
+        self._watch(pid, job)
+
+    def _watch(self, pid: int, job: _Job) -> None:
+        self._by_pid[pid] = job
+        os.set_blocking(job.pipe, False)
+        self._selector.register(job.pipe, selectors.EVENT_READ, lambda: self._read(job))
 
     def _read(self, job: _Job) -> bool:
         """Reads some output, and returns whether there was any.
@@ -157,6 +177,8 @@ class Jobs:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if job := self._by_pid.pop(ended[0], None):
                     self._answer(job, processes.exit_code(ended[1]))
+                elif self._waiting and self._waiting.pid == ended[0]:
+                    self._waiting.has_ended = True
 
     def _answer(self, job: _Job, exit_code: int) -> None:
         # Bounded by the largest pipe, since a process left behind may write for ever.

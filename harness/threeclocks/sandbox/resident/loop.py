@@ -83,11 +83,15 @@ class _Resident:
 
     def _handle(self, id: int, head: Head, body: bytes) -> None:
         op = head["op"]
-        if op in ("run", "grep", "glob"):
+        if op in ("run", "start_shell", "grep", "glob"):
             # Each time, since a command may have replaced the folder.
             os.chdir(self._workspace)
         if op == "run":
             self._run(id, head)
+        elif op == "start_shell":
+            self._jobs.start_shell_ahead(self._env)
+        elif op == "drop_shell":
+            self._jobs.drop_shell_ahead()
         elif op == "grep":
             pattern, path = head["pattern"], head["path"]
             self._jobs.search(id, lambda show: search.grep(pattern, path, show), head["seconds"])

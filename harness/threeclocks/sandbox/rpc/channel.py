@@ -19,7 +19,7 @@ INTERPRETER_ARGUMENTS = ("-ISB", "-Xutf8", "-c", "import sys; exec(sys.stdin.buf
 # Each comes after those that it imports.
 _MODULES = (
     *("frames", "files", "overlay", "scanning", "search"),
-    *("processes", "jobs", "tunnel", "loop"),
+    *("processes", "shells", "jobs", "tunnel", "loop"),
 )
 _LOADER = """
 import marshal, sys

@@ -73,6 +73,12 @@ class RunningSandbox:
     ) -> CommandResult:
         return await self._job("run", seconds, command=command, env=dict(env or {}))
 
+    def start_shell_ahead(self) -> None:
+        self._channel.send(self._channel.new_id(), {"op": "start_shell"})
+
+    def drop_shell_ahead(self) -> None:
+        self._channel.send(self._channel.new_id(), {"op": "drop_shell"})
+
     async def grep(self, pattern: str, path: str, seconds: float) -> CommandResult:
         return await self._job("grep", seconds, pattern=pattern, path=path)
 
