@@ -80,6 +80,16 @@ def test_across_runs_changed_tasks_are_left_out_and_lesser_changes_warn(db):
         assert warned(found, words), words
 
 
+def test_an_arm_is_not_credited_with_a_quicker_verdict_of_ours(db):
+    for at_s, (run_id, snapshot_s) in enumerate({"old": 0.7, "new": 0.05, "newer": 0.06}.items()):
+        with recording(db, run_id, at_s=100 * at_s) as run:
+            run.start(["a"])
+            run.trial("u", "a", snapshot_s=snapshot_s, FINGERPRINTS=json.dumps(PRINTS))
+    assert "favour the candidate by 0.650 s" in compare_arms("old:a", "new:a", db=db).answer
+    assert "favour the base by 0.650 s" in compare_arms("new:a", "old:a", db=db).answer
+    assert "favour" not in compare_arms("new:a", "newer:a", db=db).answer
+
+
 def test_runs_with_nothing_in_common_say_so_and_fail_a_gate(db):
     one_arm(db, "old", 0, tasks="u")
     one_arm(db, "limits", 100, {"u": {"limits": "2"}}, tasks="u")

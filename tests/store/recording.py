@@ -77,6 +77,7 @@ class Recorder:
         setup_s=0.5,
         tool_s=0.25,
         tests_s=4.0,
+        snapshot_s=0.0,
         held_s=0.0,
         text="Fix the bug.",
         **attributes,
@@ -105,7 +106,7 @@ class Recorder:
                     for seq, each in enumerate([call()] if calls is None else calls, 1):
                         self._turn(agent, seq, each, tool_s, text)
                 if ends:
-                    self._verify(attempt, outcome == "accepted", tests_s, text)
+                    self._verify(attempt, outcome == "accepted", tests_s, snapshot_s, text)
         return trial.attributes[names.TRIAL_ID]
 
     def _turn(self, agent, seq, call, tool_s, text):
@@ -138,8 +139,10 @@ class Recorder:
             agent, "execute_tool bash", tool_s, TOOL_ARGUMENTS=arguments, TOOL_RESULT=text, **tool
         )
 
-    def _verify(self, attempt, passed, tests_s, text):
+    def _verify(self, attempt, passed, tests_s, snapshot_s, text):
         with self.span(attempt, "verify", DIFF=f"-old\n+{text}\n") as verify:
+            if snapshot_s:
+                self.leaf(verify, "snapshot", snapshot_s)
             self.leaf(
                 verify,
                 "criterion behaviour",
