@@ -62,12 +62,12 @@ def main() -> None:
         sys.exit(2)
     job.save()
     # Later steps get the program alone, since the whole bin folder would replace their Python.
-    link = job.folder / "bin" / PROGRAM.name
+    link = job.folder.absolute() / "bin" / PROGRAM.name
     link.parent.mkdir(exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(PROGRAM)
     append("GITHUB_PATH", str(link.parent))
-    set_outputs(folder=job.folder, key=job.key, db=job.db)
+    set_outputs(folder=job.folder, key=job.key, db=job.db.absolute())
 
 
 if __name__ == "__main__":

@@ -33,7 +33,11 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        return Path(os.environ["RUNNER_TEMP"], self.key)
+        """It is in the workspace, as a cache is restored only to the path that it was saved from.
+
+        A relative path is the same on every runner, and a temporary folder's is not.
+        """
+        return Path(f".{self.key}")
 
     @property
     def db(self) -> Path:
@@ -46,10 +50,11 @@ class Job:
     @property
     def _start(self) -> Path:
         """The file that says which workflow run last used the database. It is cached with it."""
-        return self.db.with_name("workflow-run.json")
+        return self.db.with_name(f"{self.db.name}.workflow-run.json")
 
     def save(self) -> None:
         self.db.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.folder / ".gitignore").write_text("*\n")
         (self.folder / "job.json").write_text(json.dumps(asdict(self)))
 
     @classmethod

@@ -47,7 +47,7 @@ def runner(tmp_path, comments):
 def test_a_job_that_is_run_again_finishes_its_run_and_keeps_one_comment(runner, comments):
     inputs = {"experiment": "swap me.toml", "arguments": "--budget-usd 1"}
     stopped = runner.job(inputs)
-    assert stopped.failed and stopped.outputs["verdict"] == ""
+    assert stopped.failed and stopped.outputs["verdict"] == "" and "note:" not in stopped.log
     assert "The run is incomplete" in stopped.summary
     assert "The run is incomplete" in comments[1]["body"]
 

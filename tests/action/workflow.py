@@ -94,14 +94,14 @@ class Runner:
             "GITHUB_REPOSITORY": "team/shop",
             "GITHUB_SERVER_URL": "https://github.example",
             "GITHUB_SHA": "c0ffee",
-            "RUNNER_TEMP": str(self.temp),
             **{f"GITHUB_{name}": f"{self.temp}/{name}" for name in ("OUTPUT", "PATH")},
             "GITHUB_STEP_SUMMARY": f"{self.temp}/summary",
         }
 
     def job(self, inputs, run_id=1, attempt=1):
         """Runs the action on a clean machine."""
-        shutil.rmtree(self.temp, ignore_errors=True)
+        for left in (self.temp, *self.workspace.glob(".*")):
+            shutil.rmtree(left, ignore_errors=True)
         self.temp.mkdir()
         (self.temp / "summary").touch()
         defaults = {name: about.get("default") for name, about in ACTION["inputs"].items()}
@@ -139,14 +139,14 @@ class Runner:
 
     def use_cache(self, step):
         given = {name: self.fill(value) for name, value in step["with"].items()}
+        path = self.workspace / given["path"]
         if "/save@" in step["uses"]:
-            copy = shutil.copytree(given["path"], self.copies / given["key"])
-            self.cache[given["key"]] = copy
+            self.cache[given["key"]] = shutil.copytree(path, self.copies / given["key"])
             return {}
         for prefix in (given["key"], *given["restore-keys"].split()):
             for key in reversed(self.cache):
                 if key.startswith(prefix):
-                    shutil.copytree(self.cache[key], given["path"], dirs_exist_ok=True)
+                    shutil.copytree(self.cache[key], path, dirs_exist_ok=True)
                     return {"cache-matched-key": key}
         return {}
 
