@@ -1,4 +1,4 @@
-"""How much disk a plain install takes, with pip, which compiles bytecode, and with uv."""
+"""How much disk a plain install takes, with uv, and with pip, which also compiles all the code."""
 
 import subprocess
 import sys
@@ -11,20 +11,21 @@ from scripts import install
 
 
 def disk_mb(folder):
-    """The blocks that the files take, as `du` counts them."""
-    kibibytes = subprocess.check_output(["du", "-sk", folder]).split()[0]
-    return int(kibibytes) * 1024 / 1e6
+    """As `du -sm` gives it: the blocks that the files take, in units of 2²⁰ bytes."""
+    return int(subprocess.check_output(["du", "-sm", folder]).split()[0])
 
 
 def main():
     targets = Targets()
     with tempfile.TemporaryDirectory() as place:
-        by_pip, by_uv = Path(place, "pip"), Path(place, "uv")
-        subprocess.run([sys.executable, "-m", "venv", by_pip], check=True)
-        subprocess.run([by_pip / "bin" / "pip", "install", "--quiet", ROOT], check=True)
-        targets.at_most("a new environment, filled by pip", disk_mb(by_pip), 350, "MB")
+        by_uv, by_pip = Path(place, "uv"), Path(place, "pip")
         install.install(by_uv, [ROOT])
-        targets.at_most("a new environment, filled by uv", disk_mb(by_uv), 350, "MB")
+        targets.at_most("the whole environment, with uv", disk_mb(by_uv), 350, "MB")
+        subprocess.run([sys.executable, "-m", "venv", by_pip], check=True)
+        empty_mb = disk_mb(by_pip)
+        subprocess.run([by_pip / "bin" / "pip", "install", "--quiet", ROOT], check=True)
+        targets.at_most("the whole environment, with pip", disk_mb(by_pip), 350, "MB")
+        targets.note("what pip added to the empty environment", disk_mb(by_pip) - empty_mb, "MB")
     targets.exit()
 
 

@@ -4,10 +4,10 @@ import json
 import os
 import random
 import shlex
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
-import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -23,6 +23,7 @@ from threeclocks.spans import names
 from threeclocks.spans.span import Span
 from threeclocks.spec.experiment import load
 from threeclocks.store.ingest.logs import files
+from threeclocks.store.ingest.logs.rows import rows_of, zstd
 
 pytestmark = pytest.mark.slow
 
@@ -150,7 +151,7 @@ def test_codex_counts_no_repeated_usage_and_no_history_that_a_sub_agent_copied(h
     helper = log.spawn().ask().reply(6).count(given=5000).done()
     log.result(7).row("compacted", 20).reply(2).count().done()
     packed = helper.save(home.folder)
-    packed.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(packed.read_bytes()))
+    packed.with_suffix(".jsonl.zst").write_bytes(zstd.compress(packed.read_bytes()))
     packed.unlink()
     report = home.read(log)
     assert parts(report) == {
@@ -425,3 +426,11 @@ def test_prices_that_are_looked_up_once_equal_those_of_each_call(asked, tokens, 
         provider, model, usage, tier, speed, datetime.fromtimestamp(at_s, UTC)
     )
     assert list_price(call) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("end", [b"", b"no frame", zstd.compress(b'{"n": 3}\n')[:-4]])
+def test_a_compressed_log_is_read_across_frames_as_far_as_it_is_whole(tmp_path, end):
+    file, issues = tmp_path / "log.jsonl.zst", Counter()
+    file.write_bytes(zstd.compress(b'{"n": 1}\n') + zstd.compress(b'{"n": 2}\n') + end)
+    assert list(rows_of(file, issues)) == [{"n": 1}, {"n": 2}]
+    assert issues.total() == bool(end)

@@ -1,7 +1,7 @@
 """The rows of a log, and the values in them, which may be anything at all."""
 
-import io
 import json
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
@@ -9,10 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-import zstandard
 
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.text import well_formed
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Row = dict[str, Any]
 
@@ -29,8 +33,7 @@ def rows_of(path: Path, issues: Counter[str]) -> Iterator[Row]:
     with open(path, "rb", buffering=_READ_BYTES) as file:
         lines: Iterable[bytes] = file
         if path.suffix == ".zst":
-            reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            lines = io.BufferedReader(reader)
+            lines = zstd.ZstdFile(file)
         elif path.suffix == ".json":
             lines = [file.read()]
         try:
@@ -43,7 +46,7 @@ def rows_of(path: Path, issues: Counter[str]) -> Iterator[Row]:
                     yield row
                 elif line.strip():
                     issues[IngestIssue.TORN_ROW] += 1
-        except zstandard.ZstdError:
+        except (zstd.ZstdError, EOFError):  # the archive is damaged, or cut short
             issues[IngestIssue.TORN_ROW] += 1
 
 
