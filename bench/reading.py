@@ -1,126 +1,116 @@
-"""`report` and `compare` on a large run, each as a whole command.
+"""`report` and `compare` as whole commands, against the release on the same trials.
 
     python -m bench.reading [100000]
 
-The run is a few real trials of 30 turns with a simulated model, multiplied in SQL with new ids
-and scattered times. It is kept in .cache/. The argument adds a second size, which takes minutes.
+The release stores both runs, and today's version reads a copy that it has migrated. One is the
+release's demo, in the local sandbox. The other is what the release's own benchmark makes: a few
+real trials of 30 turns with a simulated model, multiplied in SQL with new ids and scattered times.
+They are kept in .cache/. The argument adds a larger size, which takes minutes.
 """
 
 import hashlib
 import shutil
+import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import median
 
-import threeclocks
-from bench import command
+from bench.command import threeclocks
+from bench.released import ROOT, environment_of, in_turns, released_source
 from bench.targets import Targets
-from tests.runner.trials import Lab, simulated
-from threeclocks.spans import names
-from threeclocks.store.connection import open_to_write
 
-ROOT = Path(__file__).parents[1]
-TRIALS, TURNS, TASKS, ARMS = 10_000, 30, 100, ("a", "b")
-REAL_REPEATS = 2
-COPIES_AT_ONCE = 500
+TRIALS = 10_000
+ROUNDS = 5
 
 
-def write_script(task, turns):
-    call = '[[reply]]\n[[reply.call]]\ntool = "bash"\narguments.command = "{}"\n'
-    calls = [call.format(f"seq {n} {n + 499}") for n in range(turns - 2)]
-    ending = call.format("echo done > note.txt") + '[[reply]]\ntext = "Done."\n'
-    (task / "scripts" / "careful.toml").write_text("".join(calls) + ending)
-
-
-def new_id(column, length=16):
-    return f"md5({column} || n)[:{length}]"
-
-
-# Copy n of a trial is a little slower or faster as a whole, and starts a minute after the last.
-PACE = "(0.8 + hash(trial_id, n) % 4001 / 1e4)"
-SPANS = {
-    "trial_id": new_id("trial_id"),
-    "trace_id": new_id("trace_id", 32),
-    "span_id": new_id("span_id"),
-    "parent_span_id": new_id("parent_span_id"),
-    "task": f"if(task IS NULL, NULL, 't' || n % {TASKS})",
-    "repeat": f"repeat + n // {TASKS} * {REAL_REPEATS}",
-    **{
-        c: f"began + n * 60000000000 + (({c} - began) * {PACE})::BIGINT"
-        for c in ("start_ns", "end_ns")
-    },
-    **{c: f"{c} * {PACE}" for c in ("ttft_s", "first_output_s", "generation_s")},
-    "output_tokens_per_s": f"output_tokens_per_s / {PACE}",
-    "attributes": f"replace(attributes, trial_id, {new_id('trial_id')})",
-}
-CLOCKS = {c: f"({c} * {PACE})::BIGINT" for c in ("task_ns", "agent_ns", "submit_to_output_ns")}
-LEDGER = {"duration_ns": f"(duration_ns * {PACE})::BIGINT"}
-
-
-def multiply(db, trials):
-    copies = trials // (len(ARMS) * REAL_REPEATS)
-    with open_to_write(db) as connection:
-        run = connection.execute
-        run("CREATE TEMP TABLE origin AS SELECT min(start_ns) AS began FROM _store.spans")
-        for table, changes in (("spans", SPANS), ("clocks", CLOCKS), ("ledger", LEDGER)):
-            ours = f"FROM _store.{table} WHERE trial_id IS NOT NULL"
-            run(f"CREATE OR REPLACE TEMP TABLE seed AS {ours}; DELETE {ours}")
-            changes = {"trial_id": new_id("trial_id")} | changes
-            changed = ", ".join(f"{value} AS {column}" for column, value in changes.items())
-            for first in range(0, copies, COPIES_AT_ONCE):
-                run(
-                    f"INSERT INTO _store.{table} SELECT * EXCLUDE (n, began) REPLACE ({changed}) "
-                    "FROM (FROM seed, range(?, ?) copies(n), origin ORDER BY n, seed.rowid)",
-                    [first, min(first + COPIES_AT_ONCE, copies)],
-                )
-        run(
-            "UPDATE _store.spans SET attributes = json_merge_patch(attributes, json_object(?, ?)) "
-            "WHERE operation = 'run'",
-            [names.PLANNED_TRIALS, trials],
-        )
-
-
-def database(trials):
-    recipe = [Path(__file__), *sorted((ROOT / "traces" / "sql").rglob("*.sql"))]
-    version = hashlib.sha256(b"".join(each.read_bytes() for each in recipe)).hexdigest()[:12]
-    db = ROOT / ".cache" / "reading" / f"{trials}-{version}.duckdb"
+def released_demo():
+    source = released_source()
+    db = source / ".cache" / "demo" / "traces.duckdb"
     if not db.exists():
-        db.parent.mkdir(parents=True, exist_ok=True)
-        for outdated in db.parent.glob(f"{trials}-*.duckdb"):
-            outdated.unlink()
-        with tempfile.TemporaryDirectory(dir=db.parent) as place:
-            lab = Lab(Path(place))
-            write_script(lab.task(), TURNS)
-            lab.run({arm: simulated() for arm in ARMS}, repeats=REAL_REPEATS)
-            multiply(lab.db, trials)
-            shutil.move(lab.db, db)
-    sql = "SELECT count(*), sum(calls) FROM trials WHERE outcome = 'accepted'"
-    assert tuple(threeclocks.query(sql, db=db).rows[0]) == (trials, trials * TURNS)
+        with tempfile.TemporaryDirectory() as place:
+            experiment = source / "harness" / "threeclocks" / "api" / "demo.toml"
+            options = ("--sandbox", "local", "--db", db.name)
+            threeclocks("run", experiment, *options, cwd=place, source=source)
+            db.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(Path(place) / db.name, db)
     return db
 
 
+def released_large_run(trials):
+    source = released_source()
+    code = f"from bench.reading import database; print(database({trials}))"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=source, env=environment_of(source), text=True
+    )
+    return Path(printed.strip())
+
+
+def migrated(released_db):
+    """A copy in today's format."""
+    files = sorted((ROOT / "traces" / "sql").rglob("*.sql"))
+    version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    db = ROOT / ".cache" / "reading" / version / released_db.name
+    if not db.exists():
+        for outdated in db.parent.parent.glob(f"*/{db.name}"):
+            outdated.unlink()
+        db.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(released_db, db)
+    threeclocks("runs", "--db", db, cwd=db.parent)
+    return db
+
+
+def side_by_side(released_db, **commands):
+    """The median seconds and the peak megabytes of each command, by its name.
+
+    The release runs the one named "released".
+    """
+    today_db, peaks_mb = migrated(released_db), {}
+
+    def timer(name):
+        source, db = (released_source(), released_db) if name == "released" else (ROOT, today_db)
+
+        def seconds():
+            used = threeclocks(*commands[name], "--db", db, cwd=db.parent, source=source)
+            peaks_mb[name] = max(used.peak_mb, peaks_mb.get(name, 0))
+            return used.seconds
+
+        return seconds
+
+    return in_turns(ROUNDS, **{name: timer(name) for name in commands}), peaks_mb
+
+
+def measure_report(targets, what, released_db, most_mb=None):
+    seconds, peaks_mb = side_by_side(
+        released_db, released=["report"], short=["report"], full=["report", "--full"]
+    )
+    targets.note(f"report, {what}: the release", seconds["released"], "s")
+    targets.at_most(
+        f"report, {what}: ÷ the release", seconds["short"] / seconds["released"], 0.5, "×"
+    )
+    targets.note(
+        f"report --full, {what}: ÷ the release", seconds["full"] / seconds["released"], "×"
+    )
+    if most_mb:
+        targets.at_most(f"report --full, {what}: peak memory", peaks_mb["full"], most_mb, "MB")
+
+
+def measure_compare(targets, what, released_db, most_mb):
+    words = ["compare", "a", "b"]
+    seconds, peaks_mb = side_by_side(released_db, released=words, today=words)
+    targets.note(f"compare, {what}: the release", seconds["released"], "s")
+    targets.at_most(
+        f"compare, {what}: ÷ the release", seconds["today"] / seconds["released"], 1, "×"
+    )
+    targets.at_most(f"compare, {what}: peak memory", peaks_mb["today"], most_mb, "MB")
+
+
 def main():
-    targets, allowed = Targets(), {}
+    targets = Targets()
+    measure_report(targets, "the demo", released_demo())
     for trials in (TRIALS, *map(int, sys.argv[1:])):
-        # Apart, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as apart:
-            db = apart.submit(database, trials).result()
-        targets.note(f"the database of {trials:,} trials", db.stat().st_size / 1e6, "MB")
-        for words in (["report"], ["compare", *ARMS]):
-            used = [command.threeclocks(*words, "--db", db, cwd=db.parent) for _ in range(3)]
-            seconds, peak_mb = median(x.seconds for x in used), max(x.peak_mb for x in used)
-            what = f"{words[0]}, {trials:,} trials"
-            targets.note(f"{what}: CPU time", median(x.cpu_s for x in used), "s")
-            if trials == TRIALS:
-                allowed[words[0]] = seconds, peak_mb
-                targets.at_most(f"{what}: median of 3", seconds, 3, "s")
-                targets.at_most(f"{what}: peak memory", peak_mb, 1000, "MB")
-            else:
-                most_s, most_mb = (1.2 * trials / TRIALS * x for x in allowed[words[0]])
-                targets.at_most(f"{what}: median of 3", seconds, round(most_s, 1), "s")
-                targets.at_most(f"{what}: peak memory", peak_mb, round(most_mb), "MB")
+        db, what, most_mb = released_large_run(trials), f"{trials:,} trials", 1000 * trials / TRIALS
+        measure_report(targets, what, db, most_mb)
+        measure_compare(targets, what, db, most_mb)
     targets.exit()
 
 

@@ -10,12 +10,18 @@ import tempfile
 from pathlib import Path
 
 from bench import command
-from bench.reading import write_script
 from bench.targets import Targets
 from tests.runner.trials import Lab
 from threeclocks.analysis.warnings import LAG_S
 
 AT_ONCE = 64
+
+
+def write_script(task, turns):
+    call = '[[reply]]\n[[reply.call]]\ntool = "bash"\narguments.command = "{}"\n'
+    calls = [call.format(f"seq {n} {n + 499}") for n in range(turns - 2)]
+    ending = call.format("echo done > note.txt") + '[[reply]]\ntext = "Done."\n'
+    (task / "scripts" / "careful.toml").write_text("".join(calls) + ending)
 
 
 def run(lab, *, tokens_per_s, ttft=0, watch=None, **keys):
