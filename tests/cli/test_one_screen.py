@@ -7,6 +7,8 @@ from rich.cells import cell_len
 
 from tests.store.recording import call, recording
 from threeclocks.api.report import get_report
+from threeclocks.report.formats import terminal
+from threeclocks.report.views.run.report import run_view
 
 SCREEN_LINES = 40
 
@@ -33,6 +35,15 @@ def db(tmp_path_factory):
         run.trial(arm="odd", calls=[call(), call(cost_usd=None), call(ok=False)])
         run.trial("code/b", "odd", outcome="limit", calls=[call(RESPONSE_MODEL="another")])
         run.trial("code/c", "odd", outcome="error", REASON="no room on the disk")
+        run.trial("code/d", "odd", outcome=None)
+        with run.span(None, "trial", TASK="code/e", ARM="odd", OUTCOME="rejected") as trial:
+            failed = {"MCP_CALLS": '["index.find"]', "ERROR_TYPE": "mcp_hung"}
+            run.leaf(trial, "execute_tool index.find", 1, **failed)
+    with recording(db, "sweep") as run:
+        run.start(concurrency=[1, 4])
+        run.trial()
+        run.trial(CONCURRENCY=4)
+        run.end()
     paces = {"base": 10, "quick": 2, "slow": 20, "alike": 10}
     record(db, "four", paces, tasks=30, simulated=True, at_s=9000)
     return db
@@ -93,3 +104,14 @@ def test_markdown_folds_the_rest_and_loses_no_line(cli, db):
     full = cli("report", "--db", db, "--format", "markdown", "--full").out
     assert "<details>" not in full
     assert set(full.splitlines()) <= set(markdown.splitlines())
+
+
+@pytest.mark.parametrize("run", ["four", "doubtful", "sweep"])
+def test_the_short_report_reads_less_and_says_the_same(cli, db, run):
+    from_everything = terminal.render(run_view(get_report(run, db=db), db))
+    assert cli("report", run, "--db", db).out == from_everything
+
+
+def test_a_tasks_own_server_that_hung_is_a_warning_of_the_short_report_and_of_compare(cli, db):
+    for command in (["report", "doubtful"], ["compare", "doubtful:base", "doubtful:odd"]):
+        assert "An MCP server hung or had died in 1 call of odd" in cli(*command, "--db", db).out

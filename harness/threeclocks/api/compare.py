@@ -12,7 +12,8 @@ from threeclocks.analysis.compare import detail
 from threeclocks.analysis.compare.detail import Compared
 from threeclocks.analysis.compare.requirements import parse_all
 from threeclocks.analysis.tricks import uses
-from threeclocks.api.report import exclude_tasks, require_verdicts
+from threeclocks.api.report import require_verdicts
+from threeclocks.api.stored_run import exclude_tasks
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
 from threeclocks.store.database import reading
@@ -47,7 +48,7 @@ def compare_arms(
 
         @cache
         def data_of(run_id: str) -> RunData:
-            return records.run_data(connection, run_id, of_arms=False)
+            return records.run_data(connection, run_id, "comparison")
 
         def side(typed: str) -> Side:
             run_id, arm = _run_and_arm(connection, typed.strip())

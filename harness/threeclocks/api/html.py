@@ -15,7 +15,7 @@ from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif import speed_curve
 from threeclocks.api.logs import with_levers
 from threeclocks.api.profiles import list_profiles
-from threeclocks.api.report import exclude_tasks
+from threeclocks.api.stored_run import exclude_tasks
 from threeclocks.places import DEFAULT_DB, db_words
 from threeclocks.report.html.embedded_trials import EmbeddedTrials
 from threeclocks.report.html.experiment import experiment_page

@@ -6,18 +6,17 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection
-
 from threeclocks.analysis.compare.requirements import parse_all
 from threeclocks.analysis.probe import summary as probe_summary
 from threeclocks.analysis.probe.results import ProbeReport
 from threeclocks.analysis.run import objectives, summary
 from threeclocks.analysis.run.summary import Report
+from threeclocks.api.stored_run import read_run
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
 from threeclocks.spans.names import PROBE
 from threeclocks.store.database import reading
-from threeclocks.store.queries import compare, excluded, lookup, probes, records
+from threeclocks.store.queries import compare, lookup, probes, records
 from threeclocks.store.queries.compare import CALL_CLOCKS
 
 _UNITS = {"m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -30,11 +29,8 @@ def get_report(
 
     `exclude` has patterns for tasks to leave out.
     """
-    with reading(Path(db)) as opened:
-        run_id = lookup.run_id(opened.connection, run)
-        exclude_tasks(opened.connection, exclude, [run_id])
-        data = records.run_data(opened.connection, run_id)
-    return summary.report(data, live=data.run.run_id in opened.live_runs, notes=opened.warnings)
+    data, is_live, notes = read_run(run, Path(db), exclude=exclude)
+    return summary.report(data, live=is_live, notes=notes)
 
 
 def check_objectives(
@@ -70,17 +66,6 @@ def check_objectives(
         alpha=1 - report.confidence,
     )
     return replace(report, gate=gate)
-
-
-def exclude_tasks(
-    connection: DuckDBPyConnection, patterns: str | Iterable[str], run_ids: Iterable[str]
-) -> None:
-    """Has this connection's reports leave out the tasks of these runs that `--exclude` names."""
-    patterns = [patterns] if isinstance(patterns, str) else list(patterns)
-    if patterns:
-        runs = [records.runs(connection, run_id)[0] for run_id in run_ids]
-        tasks = {task for run in runs for task in run.conditions.tasks}
-        excluded.exclude(connection, patterns, tasks)
 
 
 def require_verdicts(what: str, run_id: str, accepted: int | None) -> None:
@@ -119,12 +104,6 @@ def get_probe_history(
         probe_runs = probes.runs(opened.connection, now - min(period, now - datetime.min))
         calls = probes.calls(opened.connection, probe_runs)
     return probe_summary.history(probe_runs, calls, period.total_seconds(), notes=opened.warnings)
-
-
-def is_probe(run: str, db: Path) -> bool:
-    with reading(db) as opened:
-        run_id = lookup.run_id(opened.connection, run, or_probe=True)
-        return run_id in lookup.probe_ids(opened.connection)
 
 
 def duration(since: str | timedelta) -> timedelta:

@@ -1,4 +1,7 @@
-from typing import Annotated
+import importlib
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +11,10 @@ from threeclocks.cli.html import write_page
 from threeclocks.cli.options import Db, Exclude, Full, Output, ReportFormat, Run
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
+
+if TYPE_CHECKING:
+    from threeclocks.report.document import Document
+    from threeclocks.store.queries.records import Purpose
 
 
 def report(
@@ -47,10 +54,6 @@ def report(
     With --require it is a gate. It exits 0 if the whole interval of each figure meets its
     objective, 1 if one fails, and 4 if it cannot tell.
     """
-    from threeclocks.api.report import check_objectives, get_probe, get_report, is_probe
-    from threeclocks.report.views.probe import probe_view
-    from threeclocks.report.views.run.report import run_view
-
     if format is None:
         format = ReportFormat.HTML if open_browser else ReportFormat.TEXT
     if format is not ReportFormat.HTML and (open_browser or no_content):
@@ -60,6 +63,8 @@ def report(
     exclude = exclude or []
     gated_report, gate = None, None
     if require or arm is not None:
+        from threeclocks.api.report import check_objectives
+
         gated_report = check_objectives(require or (), run, arm=arm, exclude=exclude, db=db)
         run, gate = gated_report.run, gated_report.gate
 
@@ -74,9 +79,35 @@ def report(
             exclude=exclude,
         )
     elif gated_report:
+        from threeclocks.report.views.run.report import run_view
+
         emit(run_view(gated_report, db), format, output, full=full)
-    elif run is not None and is_probe(run, db):
-        emit(probe_view(get_probe(run, db=db), db), format, output)
     else:
-        emit(run_view(get_report(run, exclude=exclude, db=db), db), format, output, full=full)
+        is_short = format is ReportFormat.TEXT and not full
+        emit(_document_of(run, exclude, db, is_short=is_short), format, output, full=full)
     exit_with_gate(gate, already_shown=is_text_on_stdout(format, output))
+
+
+def _document_of(run: str | None, exclude: list[str], db: Path, *, is_short: bool) -> "Document":
+    """The report of a run or a probe. With `is_short`, only its short form is whole."""
+    from threeclocks.api.stored_run import read_run
+    from threeclocks.spans.names import PROBE
+
+    # These imports take as long as a small run's queries, and DuckDB lets them run meanwhile.
+    view = "threeclocks.report.views.run.report"
+    importing = threading.Thread(target=importlib.import_module, args=[view])
+    importing.start()
+    purpose: Purpose = "short report" if is_short else "report"
+    data, is_live, notes = read_run(run, db, exclude=exclude, purpose=purpose, or_probe=True)
+    importing.join()
+
+    if data.run.kind == PROBE:
+        from threeclocks.api.report import get_probe
+        from threeclocks.report.views.probe import probe_view
+
+        return probe_view(get_probe(data.run.run_id, db=db), db)
+
+    from threeclocks.analysis.run import summary
+    from threeclocks.report.views.run.report import run_view
+
+    return run_view(summary.report(data, live=is_live, notes=notes), db)

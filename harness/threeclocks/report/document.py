@@ -7,9 +7,10 @@ escapes it for its own format.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from threeclocks.analysis.trial.results import WaterfallStep
+if TYPE_CHECKING:
+    from threeclocks.analysis.trial.results import WaterfallStep
 
 NOTHING = "–"  # in a cell: there is nothing to measure, which is not the same as "unknown"
 
@@ -178,7 +179,7 @@ class Scoreboard:
 class Waterfall:
     """A trial's steps on one time axis. `legend` has each phase's total time, as text."""
 
-    steps: Sequence[WaterfallStep]
+    steps: Sequence["WaterfallStep"]
     legend: Mapping[str, str]
 
 

@@ -114,10 +114,7 @@ def reading(db: Path) -> Iterator[Reading]:
     with _interruptible(), ExitStack() as stack:
         warnings: tuple[str, ...] = ()
         try:
-            if not (folder.holds_data(db) and patiently(lambda: _is_current(db))):
-                with writing(db):  # opening it to write migrates it, and folds the journals
-                    pass
-            connection = stack.enter_context(patiently(lambda: open_to_read(db)))
+            connection = stack.enter_context(_open_current(db))
         except (DatabaseLocked, *_WRITE_ERRORS) as error:
             why = "is open elsewhere" if isinstance(error, DatabaseLocked) else "cannot be written"
             connection = stack.enter_context(_current_copy(db))
@@ -181,12 +178,29 @@ def _create(path: Path) -> None:
         connection.execute("CHECKPOINT")
 
 
+def _open_current(db: Path) -> DuckDBPyConnection:
+    """A connection to read with, once the database is migrated and has its journals folded in."""
+    if folder.holds_data(db):
+        with ExitStack() as stack:
+            connection = stack.enter_context(patiently(lambda: open_to_read(db)))
+            if _is_up_to_date(connection, db):
+                stack.pop_all()
+                return connection
+    with writing(db):  # opening it to write does both
+        pass
+    return patiently(lambda: open_to_read(db))
+
+
 def _is_current(db: Path) -> bool:
-    """Whether the database has the newest format, and everything in its journals."""
     with open_to_read(db) as connection:
-        if schema.version(connection, db) < len(schema.MIGRATIONS):
-            return False
-        return not folding.is_behind(connection, db)
+        return _is_up_to_date(connection, db)
+
+
+def _is_up_to_date(connection: DuckDBPyConnection, db: Path) -> bool:
+    """Whether the database has the newest format, and everything in its journals."""
+    if schema.version(connection, db) < len(schema.MIGRATIONS):
+        return False
+    return not folding.is_behind(connection, db)
 
 
 @contextmanager

@@ -40,12 +40,11 @@ class Sweep(Result):
 def sweeps(arms: Sequence[ArmSummary], sums: Mapping[Group, ArmSums]) -> Iterator[Sweep]:
     """One for each arm that has verdicts at more than one level."""
     for name in dict.fromkeys(arm.arm for arm in arms):
-        levels = tuple(
-            _level(arm, sums[name, arm.concurrency])
-            for arm in arms
-            if arm.arm == name and arm.trials and arm.accepted is not None
-        )
-        if len(levels) > 1:
+        judged = [
+            arm for arm in arms if arm.arm == name and arm.trials and arm.accepted is not None
+        ]
+        if len(judged) > 1:
+            levels = tuple(_level(arm, sums[name, arm.concurrency]) for arm in judged)
             saturates_at, sentence = _conclusion(name, levels)
             yield Sweep(name, levels, saturates_at, sentence)
 

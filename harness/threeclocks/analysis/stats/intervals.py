@@ -28,10 +28,12 @@ MARGIN = 0.05  # two arms are the "same" if the whole interval is this near to n
 def distribution(samples: Floats | Sequence[float | None]) -> Distribution:
     """The median, 95th percentile and maximum of the samples that are known."""
     values = np.asarray(samples, dtype=float)
-    values = values[np.isfinite(values)]  # None became NaN
+    values = np.sort(values[np.isfinite(values)])  # None became NaN
     if not values.size:
         return Distribution()
-    p50, p95, most = map(float, np.quantile(values, (0.5, 0.95, 1)))
+    # This is `np.quantile` by its definition, which is many times quicker for a small sample.
+    ranks = np.array((0.5, 0.95, 1)) * (values.size - 1)
+    p50, p95, most = map(float, np.interp(ranks, np.arange(values.size), values))
     return Distribution(values.size, p50, p95 if values.size >= ENOUGH_FOR_P95 else None, most)
 
 

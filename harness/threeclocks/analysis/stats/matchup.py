@@ -177,7 +177,7 @@ class Matchup:
 
     def _cells_both_passed(self, column: int) -> two_arms.Indexes:
         base, candidate = (table.cells.of_trial[_passed(table, column)] for table in self._tables)
-        return np.intersect1d(base, candidate)
+        return np.array(sorted(set(base.tolist()) & set(candidate.tolist())), dtype=np.intp)
 
     def _where_accepted(self, column: int) -> BothScopes | None:
         """The ratio of a clock over the accepted trials, in the cells where both arms have one."""

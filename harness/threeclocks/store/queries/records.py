@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import starmap
+from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
@@ -23,10 +25,14 @@ from threeclocks.store.queries.run.tricks import TrickData, trick_data
 from threeclocks.store.queries.run.waits import WaitSums, wait_sums
 from threeclocks.store.tables import SPAN_COLUMNS, span_of
 
+Purpose = Literal["report", "short report", "comparison"]
+
 # The values of the column `set_aside`.
 TASK_CHANGED = "task changed"
 DRIFT_CHECK = "drift check"
 JUDGED_LATER = "judged later"
+
+_ACCEPTED = names.Outcome.ACCEPTED.value  # an enum's member is slow to look up for each trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +97,7 @@ class TrialRecord:
 
     @property
     def accepted(self) -> bool:
-        return self.outcome == names.Outcome.ACCEPTED
+        return self.outcome == _ACCEPTED
 
     @property
     def checks_drift(self) -> bool:
@@ -141,11 +147,6 @@ WITH clock_sums AS (
     SELECT trial_id, {exact_sum("first_output_s")} AS first_outputs_s,
         {exact_sum("generation_s")} AS generations_s, bool_or(ttft_s IS NULL) AS lacks_clocks
     FROM calls WHERE run_id = $1 AND ok AND agent = '{names.MAIN_AGENT}' GROUP BY trial_id
-), unpriced AS (
-    SELECT trial_id, bool_and((arm, model) IN (
-        SELECT (arm, model) FROM calls WHERE run_id = $1 AND ok AND NOT unpriced
-    )) AS is_bounded
-    FROM calls WHERE run_id = $1 AND unpriced GROUP BY trial_id
 ), with_sums AS (
     SELECT * REPLACE (
             coalesce(task, '') AS task, coalesce(arm, '') AS arm, coalesce(repeat, 1) AS repeat,
@@ -153,15 +154,21 @@ WITH clock_sums AS (
             if({IS_EXCLUDED}, '{EXCLUDED}', set_aside) AS set_aside,
             coalesce(task_s, 0) AS task_s, coalesce(agent_s, 0) AS agent_s
         ),
-        task_ns IS NULL AS untimed, coalesce(is_bounded, false) AS has_cost_bound,
+        task_ns IS NULL AS untimed, false AS has_cost_bound,
         fingerprints ->> 'emulated' AS emulated,
         if(unstreamed_calls > 0 AND lacks_clocks, NULL, first_outputs_s) AS first_output_sum_s,
         if(unstreamed_calls > 0 AND lacks_clocks, NULL, generations_s) AS generation_sum_s
-    FROM trials LEFT JOIN clock_sums USING (trial_id) LEFT JOIN unpriced USING (trial_id)
+    FROM trials LEFT JOIN clock_sums USING (trial_id)
     WHERE run_id = $1
 )
 SELECT {", ".join(field_names(TrialRecord))} FROM with_sums
 WHERE trial_id = coalesce($2, trial_id) ORDER BY started_at, trial_id
+"""
+_WITH_COST_BOUND = """
+SELECT trial_id FROM calls WHERE run_id = $1 AND unpriced GROUP BY trial_id
+HAVING bool_and((arm, model) IN (
+    SELECT (arm, model) FROM calls WHERE run_id = $1 AND ok AND NOT unpriced
+))
 """
 _PHASES = f"""{WITH_COUNTED}
 SELECT arm_name, level, phase, sum(duration_ns) / 1e9 AS seconds
@@ -188,27 +195,36 @@ def runs(connection: DuckDBPyConnection, run_id: str | None = None) -> list[RunR
     return records
 
 
-def run_data(connection: DuckDBPyConnection, run_id: str, *, of_arms: bool = True) -> RunData:
-    """Reads a run. Without `of_arms` the costliest parts stay empty: samples, waits and sums."""
+def run_data(connection: DuckDBPyConnection, run_id: str, purpose: Purpose = "report") -> RunData:
+    """Reads a run. The costly parts that `purpose` does not show stay empty.
+
+    All that a decision or a warning rests on is read for every purpose.
+    """
     run, excluded = runs(connection, run_id)[0], excluded_tasks(connection)
     kept = tuple(task for task in run.conditions.tasks if task not in excluded)
-    wants_tricks = of_arms or any(arm.tricks for arm in run.conditions.arms)
+    ended, counts = trials(connection, run_id), call_counts(connection, run_id)
+    is_whole = purpose == "report"
+    # The figures of a sweep and of sub-agents cannot be worked out without the sums.
+    levels = {*run.conditions.concurrency, *(trial.concurrency for trial in ended)}
+    is_plain = len(levels) <= 1 and not any(arm.tricks for arm in run.conditions.arms)
+    wants_sums = is_whole or (purpose == "short report" and not is_plain)
+    has_unfinished = sum(row.in_trials for row in counts) != sum(trial.calls for trial in ended)
     return RunData(
         run=replace(run, conditions=replace(run.conditions, tasks=kept)),
-        trials=trials(connection, run_id),
-        samples=call_samples(connection, run_id) if of_arms else {},
+        trials=ended,
+        samples={} if purpose == "comparison" else call_samples(connection, run_id),
         phases_s=_phase_seconds(connection, run_id),
-        call_counts=call_counts(connection, run_id),
-        unfinished=fetch_records(connection, Unfinished, _UNFINISHED, [run_id]),
+        call_counts=counts,
+        unfinished=_unfinished(connection, run_id) if has_unfinished else [],
         damaged_lines=_damaged_lines(connection, run_id),
-        waits=wait_sums(connection, run_id) if of_arms else {},
-        sums=arm_sums(connection, run_id) if of_arms else {},
+        waits=wait_sums(connection, run_id) if is_whole else {},
+        sums=arm_sums(connection, run_id) if wants_sums else {},
         servers=server_data(connection, run_id),
         ingest_issues=_ingest_issues(connection, run_id),
         judging=judging_data(connection, run_id, run.conditions),
         copies=copied_trials(connection, run_id),
         excluded=excluded,
-        tricks=trick_data(connection, run_id, run.conditions) if wants_tricks else TrickData(),
+        tricks=trick_data(connection, run_id, run.conditions, lists_calls=is_whole),
     )
 
 
@@ -216,7 +232,20 @@ def trials(
     connection: DuckDBPyConnection, run_id: str, trial_id: str | None = None
 ) -> list[TrialRecord]:
     """A run's ended trials in the order in which they started, or only the one with that id."""
-    return fetch_records(connection, TrialRecord, _TRIALS, [run_id, trial_id])
+    # The query selects the fields in their order, and making records by position is far quicker.
+    rows = connection.execute(_TRIALS, [run_id, trial_id]).fetchall()
+    ended = list(starmap(TrialRecord, rows))
+    if not any(trial.unpriced_calls for trial in ended):
+        return ended
+    bounded = {row[0] for row in connection.execute(_WITH_COST_BOUND, [run_id]).fetchall()}
+    return [
+        replace(trial, has_cost_bound=True) if trial.trial_id in bounded else trial
+        for trial in ended
+    ]
+
+
+def _unfinished(connection: DuckDBPyConnection, run_id: str) -> list[Unfinished]:
+    return fetch_records(connection, Unfinished, _UNFINISHED, [run_id])
 
 
 def _phase_seconds(connection: DuckDBPyConnection, run_id: str) -> dict[Group, dict[str, float]]:
@@ -234,14 +263,16 @@ def _damaged_lines(connection: DuckDBPyConnection, run_id: str) -> int:
 
 
 def _ingest_issues(connection: DuckDBPyConnection, run_id: str) -> Counter[str]:
-    rows = connection.execute(
-        f"SELECT attributes ->> '$.\"{names.FAULTS}\"', count(*) FROM _store.spans "
-        "WHERE run_id = ? AND operation IN ('run', 'trial') AND outcome IS NULL GROUP BY ALL",
-        [run_id],
-    ).fetchall()
     issues: Counter[str] = Counter()
-    for counts, spans in rows:
-        issues.update({issue: spans * n for issue, n in json.loads(counts or "{}").items()})
+    # With both operations in one query, DuckDB reads the attributes of every span.
+    for operation in ("run", "trial"):
+        rows = connection.execute(
+            f"SELECT attributes ->> '$.\"{names.FAULTS}\"', count(*) FROM _store.spans "
+            "WHERE run_id = ? AND operation = ? AND outcome IS NULL GROUP BY ALL",
+            [run_id, operation],
+        ).fetchall()
+        for counts, spans in rows:
+            issues.update({issue: spans * n for issue, n in json.loads(counts or "{}").items()})
     return issues
 
 

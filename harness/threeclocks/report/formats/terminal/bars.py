@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from threeclocks.analysis import units
-from threeclocks.analysis.trial.results import WaterfallStep
 from threeclocks.report.document import PhaseChart, Waterfall
 from threeclocks.report.formats.terminal.writer import TerminalWriter
 from threeclocks.report.phases import PHASE_STYLES
 from threeclocks.report.strings import one_line
+
+if TYPE_CHECKING:
+    from threeclocks.analysis.trial.results import WaterfallStep
 
 _TOTAL_WIDTH = 12  # for the gap before a bar, and the total after it
 _NAME_WIDTH = 31
@@ -58,7 +61,7 @@ def write_waterfall(writer: TerminalWriter, waterfall: Waterfall) -> None:
     _write_legend(writer, waterfall.legend, indent=0)
 
 
-def _phase_of_each_cell(step: WaterfallStep, total_s: float, width: int) -> list[str | None]:
+def _phase_of_each_cell(step: "WaterfallStep", total_s: float, width: int) -> list[str | None]:
     """A cell shows the phase that fills most of it. The briefest step still gets one cell."""
 
     def cell_at(time_s: float) -> int:

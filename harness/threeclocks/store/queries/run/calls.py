@@ -43,6 +43,7 @@ class CallCounts:
     model: str | None
     response_model: str | None
     calls: int
+    in_trials: int
     failed: int
     bursts: int
     holding_decoding: int
@@ -57,21 +58,28 @@ class CallCounts:
 
 
 _COUNTS = f"""
+WITH alike AS (
+    SELECT arm, model, response_model, ok, error_type, burst, wait_holds_decoding, ending,
+        unknown_error, unknown_usage, output_tokens IS NULL AS lacks_usage,
+        trial_id IS NOT NULL AS is_in_trial, count(*) AS n
+    FROM calls WHERE run_id = $1 GROUP BY ALL
+)
 SELECT coalesce(arm, '') AS arm, model, response_model,
-    count(*) AS calls,
-    count(*) FILTER (NOT ok AND coalesce(error_type, '') NOT IN {names.NO_FAILURE}) AS failed,
-    count(*) FILTER (ok AND burst) AS bursts,
-    count(*) FILTER (ok AND wait_holds_decoding) AS holding_decoding,
-    count(*) FILTER (ok AND output_tokens IS NULL) AS without_usage,
-    count(*) FILTER (ending = '{Ending.OUTPUT_CAP}') AS cut_at_cap,
-    count(*) FILTER (ending = '{Ending.REFUSED}') AS refused,
-    count(*) FILTER (ending = '{Ending.UNKNOWN}') AS unknown_ending,
-    count(*) FILTER (unknown_error) AS unknown_error,
-    count(unknown_usage) AS unknown_usage,
-    count(*) FILTER (error_type = '{names.UNFINISHED}') AS unfinished,
+    sum(n) AS calls,
+    sum(if(is_in_trial, n, 0)) AS in_trials,
+    sum(if(NOT ok AND coalesce(error_type, '') NOT IN {names.NO_FAILURE}, n, 0)) AS failed,
+    sum(if(ok AND burst, n, 0)) AS bursts,
+    sum(if(ok AND wait_holds_decoding, n, 0)) AS holding_decoding,
+    sum(if(ok AND lacks_usage, n, 0)) AS without_usage,
+    sum(if(ending = '{Ending.OUTPUT_CAP}', n, 0)) AS cut_at_cap,
+    sum(if(ending = '{Ending.REFUSED}', n, 0)) AS refused,
+    sum(if(ending = '{Ending.UNKNOWN}', n, 0)) AS unknown_ending,
+    sum(if(unknown_error, n, 0)) AS unknown_error,
+    sum(if(unknown_usage IS NOT NULL, n, 0)) AS unknown_usage,
+    sum(if(error_type = '{names.UNFINISHED}', n, 0)) AS unfinished,
     coalesce(flatten(list(DISTINCT unknown_usage) FILTER (unknown_usage IS NOT NULL)), [])
         AS unknown_usage_keys
-FROM calls WHERE run_id = $1 GROUP BY ALL ORDER BY ALL
+FROM alike GROUP BY ALL ORDER BY ALL
 """
 
 

@@ -67,6 +67,10 @@ def _reported(connection: DuckDBPyConnection, run_id: str) -> list[ReportedDeplo
 
 
 def _samples(connection: DuckDBPyConnection, run_id: str) -> list[ServerSamples]:
+    # The view is costly even when it is empty, as it is for most runs.
+    any_sample = "SELECT 1 FROM _store.spans WHERE run_id = ? AND operation = ? LIMIT 1"
+    if not connection.execute(any_sample, [run_id, names.Op.SERVER_SAMPLE.value]).fetchall():
+        return []
     lists = ", ".join(f"{known_values(gauge)} AS {gauge}" for gauge in GAUGES)
     sql = (
         "SELECT arm, agent, concurrency, count(*) AS samples, count(error_type) AS failed, "

@@ -128,6 +128,10 @@ SELECT arm_name, level, trial_id, call_kind AS kind, called_name AS name, count(
 FROM (SELECT *, unnest(called) AS called_name, seconds / len(called) AS share_s FROM listed)
 GROUP BY ALL ORDER BY ALL
 """
+_UNANSWERED = f"""
+SELECT 1 FROM _store.spans
+WHERE run_id = ? AND error_type IN ('{names.MCP_HUNG}', '{names.MCP_DIED}') LIMIT 1
+"""
 _LATER_ATTEMPTS = f"""
 SELECT trial_id, attempt, task_s, agent_s, coalesce(calls, 0) AS calls,
     coalesce(priced_usd, 0) AS priced_usd, coalesce(unpriced_calls, 0) AS unpriced_calls
@@ -144,11 +148,19 @@ FROM (
 """
 
 
-def trick_data(connection: DuckDBPyConnection, run_id: str, conditions: Conditions) -> TrickData:
-    """It reads the attributes of most spans, so a run with no trick is spared the first query."""
+def trick_data(
+    connection: DuckDBPyConnection, run_id: str, conditions: Conditions, *, lists_calls: bool
+) -> TrickData:
+    """Its queries read the attributes of most spans, so a run with no trick is spared them.
+
+    Such a run's named calls are still read with `lists_calls`, or if a task's own server failed.
+    """
+    has_tricks = any(arm.tricks for arm in conditions.arms)
+    if not (has_tricks or lists_calls or connection.execute(_UNANSWERED, [run_id]).fetchall()):
+        return TrickData()
     signs: defaultdict[Group, list[TrickSigns]] = defaultdict(list)
     named_calls: defaultdict[Group, list[NamedCallRow]] = defaultdict(list)
-    if any(arm.tricks for arm in conditions.arms):
+    if has_tricks:
         for row in fetch_dicts(connection, WITH_COUNTED + _SIGNS, [run_id]):
             group = row.pop("arm_name"), row.pop("level")
             signs[group].append(TrickSigns(**row))
