@@ -317,3 +317,12 @@ def test_one_call_that_lost_its_usage_leaves_the_cost_decided_and_the_advice_is_
     assert (ratio.verdict, ratio.value) == ("better", None) and ratio.low < 1 / 9 < ratio.high
     assert report.next_step.command == ("run", "--extend", "run-1", "--repeats", "8")
     assert (report.next_step.trials, report.next_step.cost_usd) == (60, pytest.approx(3))
+
+
+@pytest.mark.parametrize(("wait_s", "unbeaten"), [(2, None), (0.5, True)])
+def test_an_arm_gets_no_star_for_a_cost_that_is_only_a_lower_bound(db, wait_s, unbeaten):
+    with recording(db, "run") as run:
+        run.start(["priced", "partly"])
+        run.trial(arm="priced", calls=[call(1, cost_usd=0.05)] * 2)
+        run.trial(arm="partly", calls=[call(wait_s, cost_usd=0.01), call(wait_s, cost_usd=None)])
+    assert [arm.unbeaten for arm in get_report(db=db).arms] == [True, unbeaten]

@@ -324,7 +324,8 @@ def test_their_words_are_shown_as_text_and_leave_only_when_asked_for(desk, cli):
     printed = cli("ingest", desk.file(theirs, "\x1b[2J.pb"), "--db", desk.db).out
     assert "Added 1 trial from 4 spans." in printed
     trial = get_report(db=desk.db).look_at.trial_id
-    printed += cli("report", "--db", desk.db).out + cli("show", trial, "--db", desk.db).out
+    printed += cli("report", "--full", "--db", desk.db).out
+    printed += cli("show", trial, "--db", desk.db).out
     assert printed.count("private question") == 1 and "earlier" not in printed
     assert "\x1b" not in printed and "<img src=x>" not in report_html(db=desk.db)
     export(output=desk.folder / "out.jsonl", db=desk.db)

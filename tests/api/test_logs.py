@@ -356,7 +356,7 @@ def test_nothing_private_is_stored_or_shown_unless_asked_for_and_next_commands_r
     for log in (history(), codex.result(1, text=SECRET), gemini):
         log.save(home.folder)
     logs_before = sorted(home.folder.glob(".[cg]*/**/*"))
-    text = CliRunner().invoke(app, ["logs"], catch_exceptions=False).stdout
+    text = CliRunner().invoke(app, ["logs", "--full"], catch_exceptions=False).stdout
     page = threeclocks.report_html(db=home.db)
     stored = home.rows("FROM _store.spans") + home.rows("FROM _store.log_files")
     assert SECRET not in f"{text} {page} {stored}"

@@ -105,7 +105,7 @@ def test_a_run_is_running_then_incomplete_then_resumed_and_complete(db):
 @pytest.mark.parametrize(
     ("trial", "words"),
     [
-        ({"calls": [call(cost_usd=None)]}, "1 call had no price (base)"),
+        ({"calls": [call(cost_usd=None)]}, "1 call had no price or only a partial one (base)"),
         ({"calls": [call(OUTPUT_TOKENS=None)]}, "no usage"),
         ({"calls": [call(ok=False)]}, "1 call failed"),
         ({"calls": [call(BURST=True)]}, "one burst"),

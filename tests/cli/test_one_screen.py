@@ -44,7 +44,7 @@ def db(tmp_path_factory):
         run.trial()
         run.trial(CONCURRENCY=4)
         run.end()
-    paces = {"base": 10, "quick": 2, "slow": 20, "alike": 10}
+    paces = {"base": 10, "quick": 2, "slow": 20, "a-provider/a-long-model-5": 10}
     record(db, "four", paces, tasks=30, simulated=True, at_s=9000)
     return db
 

@@ -197,8 +197,9 @@ def _about_prices(data: RunData) -> Iterator[str]:
         unpriced = _by_arm((trial.arm, trial.unpriced_calls) for trial in data.trials)
         unpriced += _by_arm((row.arm, row.unpriced_calls) for row in data.unfinished)
         sentence = (
-            f"{count(data.run.unpriced_calls, 'call')} had no price{_whose(unpriced)}, so a cost "
-            "that includes such a call is a lower bound (≥) or unknown."
+            f"{count(data.run.unpriced_calls, 'call')} had no price or only a partial one"
+            f"{_whose(unpriced)}, so a cost that includes such a call is a lower bound (≥) or "
+            "unknown."
         )
         # A call that has not ended has no price, whatever its arm says.
         if data.run.unpriced_calls > sum(row.unfinished for row in data.call_counts):

@@ -31,6 +31,6 @@ def ingest(
     nothing.
     """
     from threeclocks.api.ingest import ingest as ingest_files
-    from threeclocks.report.views.ingest import ingest_view
+    from threeclocks.report.views.database.ingest import ingest_view
 
     emit(ingest_view(ingest_files(files, name=name, db=db, progress=True), db), format, output)

@@ -22,7 +22,7 @@ def list_command(
         context.obj = db
         return
     from threeclocks.api.runs import list_runs
-    from threeclocks.report.views.runs import database_warnings, runs_view
+    from threeclocks.report.views.database.runs import database_warnings, runs_view
 
     summaries = list_runs(db=db)
     emit(runs_view(summaries, db), format, output)

@@ -21,7 +21,7 @@ def sql(
     and spans. The saved queries are phases, rejections, slowest-tools and tokens.
     """
     from threeclocks.api.sql import query as run_query
-    from threeclocks.report.views.rows import rows_view
+    from threeclocks.report.views.database.rows import rows_view
 
     rows = run_query(query, db=db)
     print_notes(rows.warnings)

@@ -6,7 +6,7 @@ import pytest
 
 import threeclocks
 from tests.store.recording import call, ns, recording
-from threeclocks.analysis.run.hardware import bits_of
+from threeclocks.analysis.run.serving.hardware import bits_of
 from threeclocks.report.formats import markdown
 from threeclocks.report.views.run.report import run_view
 

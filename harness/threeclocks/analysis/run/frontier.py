@@ -12,7 +12,7 @@ def marked(arms: Sequence[ArmSummary]) -> tuple[ArmSummary, ...]:
 
 
 def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:
-    """None if the arm lacks verdicts, a rival or some of its times, or if no cost is known."""
+    """None if the arm lacks verdicts or a rival, or if what is unknown could change the answer."""
     rivals = [
         other
         for other in arms
@@ -22,7 +22,19 @@ def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:
         return None
     if arm.untimed_trials or all(other.cost_usd is None for other in arms):
         return None
-    return arm.accepted > 0 and not any(_dominates(rival, arm) for rival in rivals)
+    if not arm.accepted or any(_dominates(rival, arm) for rival in rivals):
+        return False
+    # With a cost that is only a lower bound, it cannot be said to win on cost alone.
+    if arm.unpriced_calls and any(_is_as_quick_and_reliable(rival, arm) for rival in rivals):
+        return None
+    return True
+
+
+def _is_as_quick_and_reliable(rival: ArmSummary, arm: ArmSummary) -> bool:
+    time_s, rival_time_s = arm.time_per_accepted_s.value, rival.time_per_accepted_s.value
+    if time_s is None or rival_time_s is None or rival_time_s > time_s:
+        return False
+    return (rival.accepted_rate.value or 0) >= (arm.accepted_rate.value or 0)
 
 
 def _dominates(rival: ArmSummary, arm: ArmSummary) -> bool:

@@ -15,15 +15,16 @@ from threeclocks.analysis.decide.results import Choice, NextStep
 from threeclocks.analysis.judging import JudgeSummary, PeopleSummary
 from threeclocks.analysis.overview import RunSummary, run_summary
 from threeclocks.analysis.rejudged import Rejudged
-from threeclocks.analysis.run import answer, deployment, frontier
+from threeclocks.analysis.run import answer, frontier
 from threeclocks.analysis.run.arm import ArmSummary, arm_summary
 from threeclocks.analysis.run.breakdown import Breakdown, breakdown
 from threeclocks.analysis.run.delegation import Delegation, delegations
-from threeclocks.analysis.run.deployment import Deployment, ServerLoad
 from threeclocks.analysis.run.grouping import grouped
-from threeclocks.analysis.run.hardware import HardwareLimit, hardware_limits
+from threeclocks.analysis.run.serving import deployment
+from threeclocks.analysis.run.serving.deployment import Deployment, ServerLoad
+from threeclocks.analysis.run.serving.hardware import HardwareLimit, hardware_limits
+from threeclocks.analysis.run.serving.sweep import Sweep, sweeps
 from threeclocks.analysis.run.set_aside import SetAside, Suggestion, set_aside, worth_a_look
-from threeclocks.analysis.run.sweep import Sweep, sweeps
 from threeclocks.analysis.run.tasks import TaskSummary, task_summary
 from threeclocks.analysis.run.unusual_calls import UnusualCalls, unusual_calls
 from threeclocks.analysis.tricks import uses

@@ -67,8 +67,8 @@ def _warnings(data: TrialData, is_running: bool, notes: Sequence[str]) -> list[s
         )
     if data.unpriced_calls:
         warnings.append(
-            f"{count(data.unpriced_calls, 'call')} had no price, so the trial's cost is a lower "
-            "bound (≥) or unknown."
+            f"{count(data.unpriced_calls, 'call')} had no price or only a partial one, so the "
+            "trial's cost is a lower bound (≥) or unknown."
         )
     estimated = sum(ESTIMATED_WAIT_S in span.attributes for span in data.spans)
     warnings += issues.sentences({IngestIssue.ESTIMATED_WAIT: estimated})

@@ -180,7 +180,7 @@ def _about_arms(arms: Sequence[ArmPrediction]) -> Iterator[str]:
         if arm.unpriced_calls:
             calls = count(arm.unpriced_calls, "call")
             effect = "unknown" if arm.measured_cost_usd is None else "a lower bound"
-            yield f"{label}: {calls} had no price, so its cost is {effect}."
+            yield f"{label}: {calls} had no price or only a partial one, so its cost is {effect}."
         elif arm.predicted_cost_usd is None:
             yield f"{label}: its hardware is paid by the hour, and this change cannot be priced."
         if arm.accepted is not None and arm.accepted < arm.trials and arm.changed:

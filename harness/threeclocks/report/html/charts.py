@@ -13,8 +13,8 @@ from threeclocks.analysis import units
 from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.run import curves
 from threeclocks.analysis.run.arm import ArmSummary
+from threeclocks.analysis.run.serving.sweep import Level
 from threeclocks.analysis.run.summary import Report
-from threeclocks.analysis.run.sweep import Level
 from threeclocks.report.views.run import accepted
 from threeclocks.report.views.run.accepted import FormatNumber
 from threeclocks.report.views.run.arms import label_of

@@ -6,7 +6,7 @@ from threeclocks.analysis.overview import RunSummary
 from threeclocks.report.document import Document, Heading
 from threeclocks.report.html import page
 from threeclocks.report.html.page import Served
-from threeclocks.report.views.runs import runs_table
+from threeclocks.report.views.database.runs import runs_table
 
 
 def runs_page(runs: Sequence[RunSummary], db: str, start_command: str, served: Served) -> str:

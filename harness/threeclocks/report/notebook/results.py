@@ -25,17 +25,17 @@ from threeclocks.report.notebook import blocks
 from threeclocks.report.notebook.plots import Plot
 from threeclocks.report.views import tasks
 from threeclocks.report.views.compare import compare_view
+from threeclocks.report.views.database.ingest import ingest_view
+from threeclocks.report.views.database.rows import rows_table
+from threeclocks.report.views.database.runs import runs_view
 from threeclocks.report.views.doctor import doctor_view
 from threeclocks.report.views.history import TIME, history_view
-from threeclocks.report.views.ingest import ingest_view
 from threeclocks.report.views.plans import plan_view, probe_plan_view
 from threeclocks.report.views.probe import probe_view
 from threeclocks.report.views.profiles import profiles_view
-from threeclocks.report.views.rows import rows_table
 from threeclocks.report.views.run.cascade import cascade_view
 from threeclocks.report.views.run.logs import logs_view
 from threeclocks.report.views.run.report import run_view
-from threeclocks.report.views.runs import runs_view
 from threeclocks.report.views.trial import trial_view
 from threeclocks.report.views.whatif import replay_view, whatif_view
 from threeclocks.results.plans import ProbePlan

@@ -54,7 +54,9 @@ def candidates_table(comparisons: Sequence[Comparison]) -> Table[Comparison] | N
         figure_column("verdict", lambda row: row.decision.verdict),
         figure_column("time", lambda row: _ratio_with_interval(row, "time")),
         figure_column("cost", lambda row: _ratio_with_interval(row, "cost")),
-        figure_column("accepted rate", lambda row: _rate_with_interval(row.decision.rate_diff)),
+        figure_column(
+            "accepted, in points", lambda row: _rate_with_interval(row.decision.rate_diff)
+        ),
     ]
     note = "too few for intervals"
     if any(comparison.scope for comparison in compared):
@@ -80,15 +82,15 @@ def _ratio_with_interval(comparison: Comparison, figure: Goal) -> str:
     if not comparison.candidate_accepted_rate:
         return NOTHING
     ratio = decision.ratio if decision.goal == figure else decision.other_goal_ratio
-    return wording.ratio_text(ratio) or (
-        units.UNKNOWN if comparison.base_accepted_rate else NOTHING
-    )
+    if text := wording.ratio_text(ratio):
+        return text.replace(" to ", "–")
+    return units.UNKNOWN if comparison.base_accepted_rate else NOTHING
 
 
 def _rate_with_interval(rate_diff: Difference) -> str:
     if rate_diff.value is None:
         return NOTHING
-    text = f"{wording.points(rate_diff.value)} points"
+    text = wording.points(rate_diff.value)
     return f"{text} ({interval})" if (interval := wording.points_interval(rate_diff)) else text
 
 

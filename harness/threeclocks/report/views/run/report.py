@@ -10,9 +10,9 @@ from threeclocks.report.strings import to_the_minute
 from threeclocks.report.views import decision
 from threeclocks.report.views.common import csv_of_arms, next_command, spent, with_rows
 from threeclocks.report.views.gate import gate_table
-from threeclocks.report.views.run import breakdown, capacity, deployment, tricks, waits
 from threeclocks.report.views.run.accepted import accepted_table, set_aside_table
 from threeclocks.report.views.run.clocks import clocks_table
+from threeclocks.report.views.run.details import breakdown, capacity, deployment, tricks, waits
 from threeclocks.report.views.run.judging import disagreements_table
 from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.report.views.run.rejudged import changed_verdicts_table, not_rejudged_table

@@ -18,9 +18,9 @@ from threeclocks.report.document import (
 from threeclocks.report.views import decision
 from threeclocks.report.views.common import first_rows, next_command, with_rows
 from threeclocks.report.views.gate import gate_table
-from threeclocks.report.views.run import capacity
 from threeclocks.report.views.run.accepted import set_aside_table, short_accepted_table
 from threeclocks.report.views.run.clocks import short_clocks_table
+from threeclocks.report.views.run.details import capacity
 from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.spans.names import INGEST
 from threeclocks.text import count

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from threeclocks.analysis import units
-from threeclocks.analysis.run.hardware import HardwareLimit
+from threeclocks.analysis.run.serving.hardware import HardwareLimit
+from threeclocks.analysis.run.serving.sweep import Level
 from threeclocks.analysis.run.summary import Report
-from threeclocks.analysis.run.sweep import Level
 from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.views.run.arms import label_of
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from threeclocks.analysis.command_results import Ingested
 from threeclocks.report.document import BlankLine, Block, Document, Paragraph, Warnings
-from threeclocks.report.views.runs import runs_view
+from threeclocks.report.views.database.runs import runs_view
 from threeclocks.spans.names import INGEST
 from threeclocks.text import count
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from threeclocks.analysis import units
 from threeclocks.analysis.results import Distribution
-from threeclocks.analysis.run.deployment import KEYS, Deployment, ServerLoad, label
+from threeclocks.analysis.run.serving.deployment import KEYS, Deployment, ServerLoad, label
 from threeclocks.analysis.run.summary import Report
 from threeclocks.report.document import Column, Table
 

@@ -1,0 +1,1 @@
+"""How a run's models were served: their servers, their hardware, and their load."""

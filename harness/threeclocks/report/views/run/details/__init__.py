@@ -1,0 +1,1 @@
+"""The tables that explain a run's leading figures."""
