@@ -1,25 +1,26 @@
-"""The HTML report of 1,000 trials of 30 turns: time to write it, its size, and time until usable.
+"""The HTML report of 1,000 trials of 30 turns: written, and usable, against the release.
 
 The times in the trials are made up. Their text is lines of Python's own library, 1.5 kB a turn.
 """
 
 import json
 import random
-import statistics
-import subprocess
+import shutil
 import sys
 import sysconfig
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from bench.command import threeclocks
+from bench.released import ROOT, in_turns, released_source
 from bench.targets import Targets
 from tests.report.html.browser import chromium, settle, watched
 from tests.store.recording import Recorder, call
-from threeclocks import list_runs
+from threeclocks.places import DEFAULT_DB
 from threeclocks.store.journal import Journal
 
-COMMAND = str(Path(sys.executable).with_name("threeclocks"))
 ARMS, TASKS, REPEATS, TURNS = ("a", "b", "c", "d"), 50, 5, 30
 # The other charts lie below the first screen, and the page answers between one and the next.
 USABLE = """() => [".repeat", "button.step", ".main-svg"].every((x) => document.querySelector(x))"""
@@ -73,24 +74,25 @@ def record(db):
                     outcome = "accepted" if run.random.random() < 0.8 else "rejected"
                     run.trial(f"code/task-{task}", arm, repeat, outcome, calls=[call()] * TURNS)
         run.end()
-    list_runs(db=db)  # moves the journal into the database, as the end of a run does
-
-
-def write_s(db, file):
-    began = time.perf_counter()
-    subprocess.run(
-        [COMMAND, "report", "--format", "html", "--db", db, "--output", file], check=True
-    )
-    return time.perf_counter() - began
 
 
 def usable_s(browser, file):
-    """Until it is usable, until every chart is drawn, opening a trial, and the transcripts kept."""
+    """Until the tasks, a trial and a chart are drawn. Other trials may still be loading."""
     page, faults = watched(browser)
     began = time.perf_counter()
-    page.goto(file.as_uri())
+    page.goto(file.as_uri(), wait_until="commit")
     page.wait_for_function(USABLE)
-    usable = time.perf_counter()
+    seconds = time.perf_counter() - began
+    page.close()
+    if faults:
+        sys.exit(f"The page has faults: {faults}")
+    return seconds
+
+
+def note_the_rest(targets, browser, file):
+    page, _ = watched(browser)
+    began = time.perf_counter()
+    page.goto(file.as_uri())
     settle(page)
     loaded = time.perf_counter()
     box = page.locator(".repeat").last
@@ -98,29 +100,42 @@ def usable_s(browser, file):
     box.click()
     page.locator(".trial-head", has_text=trial_id).wait_for()
     settle(page)
-    opened = time.perf_counter()
-    kept = page.locator("script[id^=transcript-]").count()
+    targets.note(
+        "until the whole file is loaded and all five charts are drawn", loaded - began, "s"
+    )
+    targets.note("opening another trial", time.perf_counter() - loaded, "s")
+    targets.note("transcripts", page.locator("script[id^=transcript-]").count(), "of 1,000")
     page.close()
-    if faults:
-        sys.exit(f"The page has faults: {faults}")
-    return usable - began, loaded - began, opened - loaded, kept
+
+
+def show_ratio(targets, what, seconds):
+    for version, value in seconds.items():
+        targets.note(f"{what}: {version}", value, "s")
+    targets.at_most(
+        f"{what}, against the release", seconds["today"] / seconds["released"], 0.5, "×"
+    )
 
 
 def main():
-    targets = Targets()
-    with tempfile.TemporaryDirectory() as folder:
-        db, file = Path(folder, "traces", "large.duckdb"), Path(folder, "report.html")
-        record(db)
-        written_s = statistics.median(write_s(db, file) for _ in range(3))
-        targets.at_most("report --format html, median of 3", written_s, 10, "s")
-        targets.at_most("the file", file.stat().st_size / 1e6, 25, "MB")
+    targets, sources = Targets(), {"released": released_source(), "today": ROOT}
+    with tempfile.TemporaryDirectory() as top:
+        folders = {version: Path(top, version) for version in sources}
+        record(folders["today"] / DEFAULT_DB)
+        shutil.copytree(folders["today"], folders["released"])
+
+        # The first round, which is not counted, has each version store the journal in its format.
+        def write_s(version):
+            words = ["report", "--format", "html", "--output", "report.html"]
+            return threeclocks(*words, cwd=folders[version], source=sources[version]).seconds
+
+        writes = {version: partial(write_s, version) for version in sources}
+        show_ratio(targets, "written", in_turns(3, **writes))
+        files = {version: folder / "report.html" for version, folder in folders.items()}
+        targets.at_most("the file", files["today"].stat().st_size / 1e6, 25, "MB")
         with chromium() as browser:
-            loads = [usable_s(browser, file) for _ in range(5)]
-    first_s, loaded_s, opened_s, kept = map(statistics.median, zip(*loads, strict=True))
-    targets.at_most("until tasks, a trial and a chart are drawn, median of 5", first_s, 2, "s")
-    targets.note("until all five charts are drawn", loaded_s, "s")
-    targets.note("opening another trial", opened_s, "s")
-    targets.note("transcripts in the file", kept, "of 1,000")
+            loads = {version: partial(usable_s, browser, file) for version, file in files.items()}
+            show_ratio(targets, "usable", in_turns(5, **loads))
+            note_the_rest(targets, browser, files["today"])
     targets.exit()
 
 

@@ -7,10 +7,14 @@ from collections.abc import Sequence
 _ACTIVE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_INERT_ASCII = bytes(code for code in range(128) if not _ACTIVE.match(chr(code)))
 
 
 def printable(text: str) -> str:
     """`text` with everything that a terminal would act on written out, as `\\x1b`."""
+    # Most text has nothing to change, and this finds that out ten times quicker than the pattern.
+    if text.isascii() and not text.encode().translate(None, _INERT_ASCII):
+        return text
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

@@ -1,10 +1,17 @@
 """How figures and arms' labels are written, wherever a person reads them."""
 
-import math
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 UNKNOWN = "unknown"
+
+_MOST_DECIMALS = 12
+# Tables, since the page of a large run writes a quarter of a million numbers.
+_SMALLEST = [10**-decimals for decimals in range(_MOST_DECIMALS + 1)]
+_FORMATS = [f",.{decimals}f" for decimals in range(_MOST_DECIMALS + 1)]
+# The sizes that round up to the next power of ten, so that 9.996 is written as 10.0.
+_ONE_DECIMAL_FEWER = [float(f"9.995e{exponent}") for exponent in range(2 - _MOST_DECIMALS, 2)]
 
 
 class ArmAtLevel(Protocol):
@@ -33,7 +40,7 @@ def arm_labels(arms: Sequence[ArmAtLevel]) -> list[str]:
 def seconds(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return f"{number(value, most_decimals=3)} s"
+    return f"{number(value, 3)} s"
 
 
 def at_least(value_s: float | None, untimed_trials: int) -> str:
@@ -88,10 +95,8 @@ def number(value: float | None, most_decimals: int = 2) -> str:
         return UNKNOWN
     if value == 0:
         return "0"
-    smallest = 10**-most_decimals
-    if abs(value) < smallest / 2:
+    size, smallest = abs(value), _SMALLEST[most_decimals]
+    if size < smallest / 2:
         return f"<{smallest:.{most_decimals}f}"
-    # The magnitude is that of the rounded value, so that 9.996 is written as 10.0.
-    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))
-    decimals = min(max(2 - magnitude, 0), most_decimals)
-    return f"{value:,.{decimals}f}"
+    decimals = _MOST_DECIMALS - bisect_right(_ONE_DECIMAL_FEWER, size)
+    return format(value, _FORMATS[decimals if decimals < most_decimals else most_decimals])

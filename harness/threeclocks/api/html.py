@@ -13,7 +13,6 @@ from threeclocks.analysis.run import curves, summary
 from threeclocks.analysis.run.summary import Report
 from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif import speed_curve
-from threeclocks.api.logs import with_levers
 from threeclocks.api.profiles import list_profiles
 from threeclocks.api.stored_run import exclude_tasks
 from threeclocks.places import DEFAULT_DB, db_words
@@ -80,6 +79,8 @@ def report_for_page(opened: Reading, data: RunData) -> Report:
     """A run's report. For logs it has the levers, whose commands name no folder of the user's."""
     report = summary.report(data, live=data.run.run_id in opened.live_runs, notes=opened.warnings)
     if data.run.kind == LOGS:
+        from threeclocks.api.logs import with_levers  # it loads the list of prices, which is slow
+
         return with_levers(opened.connection, report, data, ["logs"], DEFAULT_DB)
     return report
 

@@ -1,5 +1,6 @@
 """From a trial's tree of spans to its ledger: each nanosecond in exactly one phase."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,13 +73,16 @@ _PHASES: dict[str, Phase | None] = {
     Op.CHAT: Phase.HARNESS,
 }
 # All that happens under one of these is part of it.
-_WHOLE = (Phase.SETUP, Phase.TESTS, Phase.RETRY, None)
+_WHOLE = frozenset({Phase.SETUP, Phase.TESTS, Phase.RETRY, None})
 _AROUND_THE_AGENT = (Phase.SETUP, Phase.TESTS, Phase.VERIFICATION)
 # These run a command of the task's. Any other criterion is our own code, and so is verification.
 _CRITERIA_WITH_COMMAND = ("regression", "behaviour", "reward")
 _PERSON = Account(None, None, None, names.PERSON)
 # Python 3.11 is slow to look up an enum's member, and these are needed for each span.
 _AGENT, _CHAT, _GENERATION, _HELD, _TOOL = Op.AGENT, Op.CHAT, Op.GENERATION, Op.HELD, Op.TOOL
+_VERIFICATION = Phase.VERIFICATION
+# A few accounts serve all the spans, and finding one again is quicker than making it.
+_account = functools.lru_cache(1024, typed=True)(Account)
 
 
 def ledger(root: Span, spans: Sequence[Span]) -> Ledger:
@@ -161,7 +165,8 @@ def _walk_back(
     """Walks back from `end_ns`, always through the child that ended last."""
     cursor_ns = end_ns
     for child in sorted(children, key=lambda span: (-span.end_ns, span.start_ns, span.span_id)):
-        from_ns, to_ns = max(child.start_ns, start_ns), min(child.end_ns, cursor_ns)
+        from_ns = child.start_ns if child.start_ns > start_ns else start_ns
+        to_ns = child.end_ns if child.end_ns < cursor_ns else cursor_ns
         if from_ns >= to_ns:
             continue
         if to_ns < cursor_ns:
@@ -174,32 +179,33 @@ def _walk_back(
 
 def account_of(span: Span, parent_account: Account, has_children: bool) -> Account:
     """The account that a span's own time goes to, apart from its children's."""
+    attributes, operation = span.attributes, span.operation
     if parent_account.phase in _WHOLE:
         return parent_account
-    if parent_account.phase == Phase.VERIFICATION:
-        if span.operation == _HELD and span.attributes.get(names.REASON) == names.JUDGE_AGENT:
+    if parent_account.phase == _VERIFICATION:
+        if operation == _HELD and attributes.get(names.REASON) == names.JUDGE_AGENT:
             return parent_account._replace(phase=None)
         return parent_account._replace(phase=Phase.TESTS) if _is_command(span) else parent_account
-    agent, attempt = span.attributes.get(names.AGENT), span.attributes.get(names.ATTEMPT)
+    agent, attempt = attributes.get(names.AGENT), attributes.get(names.ATTEMPT)
     agent = agent if isinstance(agent, str) else parent_account.agent
     attempt = attempt if isinstance(attempt, int) else parent_account.attempt
-    if (operation := span.operation) not in _PHASES:
-        return Account(agent, attempt, parent_account.phase, parent_account.kind)
-    if operation == _HELD and span.attributes.get(names.REASON) == names.PERSON:
+    if operation not in _PHASES:
+        return _account(agent, attempt, parent_account.phase, parent_account.kind)
+    if operation == _HELD and attributes.get(names.REASON) == names.PERSON:
         return _PERSON
     phase, kind = _PHASES[operation], None
-    if span.attributes.get(names.UNSPLIT):
+    if attributes.get(names.UNSPLIT):
         phase = Phase.UNSPLIT
     elif operation == _TOOL:
-        kind = str(span.attributes.get(names.TOOL_KIND, "other"))
-    elif operation == _AGENT and span.attributes.get(names.EXTERNAL):
+        kind = str(attributes.get(names.TOOL_KIND, "other"))
+    elif operation == _AGENT and attributes.get(names.EXTERNAL):
         phase = Phase.AGENT
     elif operation == _CHAT:
-        if span.attributes.get(names.ERROR_TYPE, names.CANCELLED) != names.CANCELLED:
+        if attributes.get(names.ERROR_TYPE, names.CANCELLED) != names.CANCELLED:
             phase = Phase.RETRY
         elif not has_children:
             phase = Phase.WAIT
-    return Account(agent, attempt, phase, kind)
+    return _account(agent, attempt, phase, kind)
 
 
 def _is_command(span: Span) -> bool:

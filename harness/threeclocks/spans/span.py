@@ -1,7 +1,7 @@
 """A finished span: what the side that runs hands to the side that reports."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 Value = str | bool | int | float
@@ -18,11 +18,11 @@ class Span:
     start_ns: int
     end_ns: int
     attributes: Mapping[str, Value]
+    # The first word of the name: one of `names.Op`.
+    operation: str = field(init=False, repr=False, compare=False)
 
-    @property
-    def operation(self) -> str:
-        """The first word of the name: one of `names.Op`."""
-        return self.name.partition(" ")[0]
+    def __post_init__(self) -> None:
+        self.operation = self.name.partition(" ")[0]
 
 
 class SpanLog(Protocol):

@@ -60,6 +60,10 @@ def test_the_policy_stops_requests_and_scripts_that_are_not_ours(browser, usual_
     assert sum("Content Security Policy" in fault for fault in faults) >= 3
 
 
+def test_plotly_starts_only_the_kind_of_chart_that_the_page_draws(page):
+    assert page.evaluate("Object.keys(Plotly.PlotSchema.get().traces)") == ["scatter"]
+
+
 def test_an_empty_run_says_so(db, opened):
     with recording(db) as run:
         run.start(("a", "b"), planned=4)

@@ -1,6 +1,6 @@
 """A trial's waterfall, from its spans. Both `show` and the HTML page draw this one."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,6 +16,9 @@ from threeclocks.spans.tree import SpanTree
 from threeclocks.text import count
 
 _PARTS_OF_A_CALL = (Op.WAIT, Op.THINKING, Op.GENERATION)  # they colour the call's own bar
+_PHASE_NAMES: dict[Phase | None, str] = {phase: str(phase) for phase in Phase}
+# Python 3.11 is slow to look up an enum's member, and these are needed for each span.
+_ATTEMPT, _CRITERION, _TRIAL, _VERIFY = Op.ATTEMPT, Op.CRITERION, Op.TRIAL, Op.VERIFY
 _STAND_IN = ""  # the id of the root that a trial with no end is given
 
 
@@ -67,18 +70,19 @@ def timeline(all_spans: Sequence[Span]) -> TrialTimeline:
         return None
 
     path = []
-    phases_ns: Counter[str] = Counter()
-    for segment in critical_path(root, spans):
-        phase = str(segment.account.phase) if segment.account.phase else None
-        if segment.span_id == _STAND_IN:  # whose time this was, only the missing spans could say
+    phases_ns: defaultdict[str, int] = defaultdict(int)
+    from_s = 0.0  # each segment starts where the last one ended
+    for span_id, start_ns, end_ns, account in critical_path(root, spans):
+        phase = _PHASE_NAMES.get(account.phase)
+        if span_id == _STAND_IN:  # whose time this was, only the missing spans could say
             phase = str(Phase.UNSPLIT)
-        from_s = seconds(segment.start_ns - root.start_ns)
-        to_s = seconds(segment.end_ns - root.start_ns)
-        path.append(PathSegment(innermost_step(segment.span_id), phase, from_s, to_s))
+        to_s = seconds(end_ns - root.start_ns)
+        path.append(PathSegment(innermost_step(span_id), phase, from_s, to_s))
+        from_s = to_s
         if phase:
-            phases_ns[phase] += segment.end_ns - segment.start_ns
+            phases_ns[phase] += end_ns - start_ns
 
-    verifications = [span for span in spans if span.operation == Op.VERIFY]
+    verifications = [span for span in spans if span.operation == _VERIFY]
     return TrialTimeline(
         length_s=seconds(max(root.end_ns - root.start_ns, 0)),
         spans=spans,
@@ -91,7 +95,7 @@ def timeline(all_spans: Sequence[Span]) -> TrialTimeline:
 
 def criterion_of(span: Span) -> Criterion | None:
     """The criterion that a span checked, or None for any other span."""
-    if span.operation != Op.CRITERION:
+    if span.operation != _CRITERION:
         return None
     return Criterion(
         attempt=attribute(span, names.ATTEMPT, int),
@@ -109,7 +113,7 @@ def _root_and_others(spans: Sequence[Span]) -> tuple[Span, list[Span]]:
     A trial that is running or was killed lacks the spans that had not ended. It gets a stand-in
     for its root, and a span whose parent is missing becomes a child of the root.
     """
-    root = next((span for span in spans if span.operation == Op.TRIAL), None)
+    root = next((span for span in spans if span.operation == _TRIAL), None)
     if root is None:
         end_ns = max(span.end_ns for span in spans)
         root = Span(spans[0].trace_id, _STAND_IN, None, Op.TRIAL, spans[0].start_ns, end_ns, {})
@@ -130,15 +134,9 @@ def _steps(tree: SpanTree) -> Iterator[TimelineStep]:
     index = 0
     while stack:
         span, depth, parent = stack.pop()
-        yield TimelineStep(
-            span=span,
-            name=_name(span),
-            depth=depth,
-            parent=parent,
-            start_s=seconds(span.start_ns - tree.root.start_ns),
-            seconds=seconds(max(span.end_ns - span.start_ns, 0)),
-            note=_note(span),
-        )
+        start_s = seconds(span.start_ns - tree.root.start_ns)
+        length_s = seconds(max(span.end_ns - span.start_ns, 0))
+        yield TimelineStep(span, _name(span), depth, parent, start_s, length_s, _note(span))
         for child in reversed(tree.children(span)):
             if child.operation not in _PARTS_OF_A_CALL:
                 stack.append((child, depth + 1, index))
@@ -146,7 +144,7 @@ def _steps(tree: SpanTree) -> Iterator[TimelineStep]:
 
 
 def _name(span: Span) -> str:
-    if span.operation == Op.ATTEMPT:
+    if span.operation == _ATTEMPT:
         return f"{Op.ATTEMPT} {span.attributes.get(names.ATTEMPT, '')}".strip()
     return span.name
 

@@ -10,53 +10,57 @@ from threeclocks.spans import names
 from threeclocks.spans.span import Span
 from threeclocks.text import well_formed
 
+Said = tuple[str, str | None, str]  # a message's kind, its tool and its text
+
 
 def transcript(spans: Sequence[Span]) -> tuple[TranscriptMessage, ...]:
     """The messages of all the spans, in order of time."""
-    timed = [(span.start_ns, message) for span in spans for message in _conversation(span)]
-    timed += [(span.end_ns, message) for span in spans for message in _printed_output(span)]
-    timed.sort(key=lambda pair: pair[0])
-    return tuple(message for _, message in timed)
+    timed = [(span.start_ns, span, said) for span in spans for said in _conversation(span)]
+    timed += [(span.end_ns, span, said) for span in spans for said in _printed_output(span)]
+    timed.sort(key=lambda entry: entry[0])
+    return tuple(
+        TranscriptMessage(
+            attribute(span, names.AGENT, str), attribute(span, names.ATTEMPT, int), *said
+        )
+        for _, span, said in timed
+    )
 
 
-def messages_of(span: Span) -> list[TranscriptMessage]:
+def messages_of(span: Span) -> list[Said]:
     """The messages of one span."""
     return [*_conversation(span), *_printed_output(span)]
 
 
-def _conversation(span: Span) -> Iterator[TranscriptMessage]:
-    for part in _json_objects(span, names.SYSTEM_INSTRUCTIONS):
-        yield _message(span, "system", part.get("content", ""))
-    for part in _parts(span, names.INPUT_MESSAGES):
-        yield _message(span, "user", part.get("content", ""))
-    for part in _parts(span, names.OUTPUT_MESSAGES):
-        kind = well_formed(str(part.get("type", "text")))
-        if kind == "tool_call":
-            yield _message(span, kind, part.get("arguments", ""), part.get("name"))
-        elif part.get("content"):
-            yield _message(span, kind, part["content"])
+def _conversation(span: Span) -> Iterator[Said]:
+    attributes = span.attributes
+    if names.SYSTEM_INSTRUCTIONS in attributes:
+        for part in _json_objects(span, names.SYSTEM_INSTRUCTIONS):
+            yield _said("system", part.get("content", ""))
+    if names.INPUT_MESSAGES in attributes:
+        for part in _parts(span, names.INPUT_MESSAGES):
+            yield _said("user", part.get("content", ""))
+    if names.OUTPUT_MESSAGES in attributes:
+        for part in _parts(span, names.OUTPUT_MESSAGES):
+            kind = well_formed(str(part.get("type", "text")))
+            if kind == "tool_call":
+                yield _said(kind, part.get("arguments", ""), part.get("name"))
+            elif part.get("content"):
+                yield _said(kind, part["content"])
     if (result := attribute(span, names.TOOL_RESULT, str)) is not None:
-        yield _message(span, "tool_result", result, span.attributes.get(names.TOOL))
+        yield _said("tool_result", result, attributes.get(names.TOOL))
     if error := attribute(span, names.ERROR_MESSAGE, str):
-        yield _message(span, "error", error)
+        yield _said("error", error)
 
 
-def _printed_output(span: Span) -> Iterator[TranscriptMessage]:
+def _printed_output(span: Span) -> list[Said]:
     """What an external agent's command printed, which is known only when it has ended."""
     output = attribute(span, names.AGENT_OUTPUT, str)
-    if output and output.strip():
-        yield _message(span, "output", output)
+    return [_said("output", output)] if output and output.strip() else []
 
 
-def _message(span: Span, kind: str, content: object, tool: object = None) -> TranscriptMessage:
+def _said(kind: str, content: object, tool: object = None) -> Said:
     text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-    return TranscriptMessage(
-        agent=attribute(span, names.AGENT, str),
-        attempt=attribute(span, names.ATTEMPT, int),
-        kind=kind,
-        tool=well_formed(str(tool)) if tool else None,
-        text=well_formed(text),
-    )
+    return kind, well_formed(str(tool)) if tool else None, well_formed(text)
 
 
 def _parts(span: Span, key: str) -> Iterator[dict[str, Any]]:

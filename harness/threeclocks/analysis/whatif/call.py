@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -23,8 +22,7 @@ class CallTimes(NamedTuple):
     generation_s: float
 
 
-@dataclass(frozen=True, slots=True)
-class TimedCall:
+class TimedCall(NamedTuple):
     """A call that succeeded."""
 
     agent: str | None
@@ -37,8 +35,9 @@ class TimedCall:
 
     def under(self, change: Change, guess: Guess = "likely") -> CallTimes:
         """The call's times under a change."""
-        is_scaled = any(change.faster.get(phase, 1) != 1 for phase in CALL_PHASES)
-        if not change.reaches(self.agent) or not (change.sets_pace or is_scaled):
+        if not change.reaches(self.agent):
+            return self.recorded
+        if not change.sets_pace and all(change.faster.get(phase, 1) == 1 for phase in CALL_PHASES):
             return self.recorded
         if not self.holds_decoding:
             return self._paced(change, 0, 0)

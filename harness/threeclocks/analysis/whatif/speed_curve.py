@@ -10,7 +10,6 @@ from threeclocks.analysis.whatif.change import Change
 from threeclocks.analysis.whatif.predict import in_order, mean
 from threeclocks.analysis.whatif.results import SpeedCurve, SpeedPoint
 from threeclocks.analysis.whatif.tree import WhatIfTree
-from threeclocks.spans.clock import seconds
 from threeclocks.spans.names import Phase
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.store.queries.run.counted import Group
@@ -44,7 +43,7 @@ class _CurveSums:
     def add(self, tree: WhatIfTree, changes: Sequence[Change]) -> None:
         has_range = any(call.holds_decoding for call in tree.calls)
         self.times.append([_times(tree, change, has_range) for change in changes])
-        self.measured_s.append(seconds(tree.measured.task_ns))
+        self.measured_s.append(tree.task_s)
         self.without_model_s.append(tree.task_s_under(_NO_MODEL))
         for call in tree.calls:
             if call.output_tokens is None:
@@ -62,7 +61,7 @@ def speed_curves(
     sums: defaultdict[Group, _CurveSums] = defaultdict(_CurveSums)
     for trial in trials:
         group = trial.record.arm, trial.record.concurrency
-        sums[group].add(WhatIfTree(trial.root, trial.spans), changes)
+        sums[group].add(WhatIfTree(trial.root, trial.spans, trial.record.task_s), changes)
     return [_curve(group, sums[group], changes) for group in in_order(run, sums)]
 
 

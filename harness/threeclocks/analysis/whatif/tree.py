@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from threeclocks.analysis.whatif.call import CALL_PHASES, CallTimes, Guess, TimedCall, pooled
 from threeclocks.analysis.whatif.change import Change
@@ -20,7 +21,9 @@ from threeclocks.spans.names import Op, Phase
 from threeclocks.spans.span import Span
 from threeclocks.spans.tree import SpanTree
 
-_CALL_PARTS = (Op.WAIT, Op.THINKING, Op.GENERATION)
+# Python 3.11 is slow to look up an enum's member, and these are needed for each span.
+_CHAT = Op.CHAT
+_CALL_PARTS = _WAIT, _THINKING, _GENERATION = Op.WAIT, Op.THINKING, Op.GENERATION
 
 
 @dataclass(slots=True, eq=False)
@@ -37,10 +40,13 @@ class _TreeNode:
 class WhatIfTree:
     """One recorded trial, whose spans can be laid out again under any change."""
 
-    def __init__(self, root: Span, spans: Sequence[Span]) -> None:
+    def __init__(self, root: Span, spans: Sequence[Span], task_s: float | None = None) -> None:
+        """`task_s` is the trial's time, if that is at hand. The ledger may then not be needed."""
         self.root = root
-        self.measured = ledger(root, spans)
-        spans = [*spans, *(part for span in spans for part in _estimated_parts(span))]
+        self._spans = spans
+        self.task_s = seconds(self.measured.task_ns) if task_s is None else task_s
+        estimated = [span for span in spans if names.ESTIMATED_WAIT_S in span.attributes]
+        spans = [*spans, *(part for span in estimated for part in _estimated_parts(span))]
         self._nodes = _nodes(root, spans)  # parents before their children
         chats = [node for node in self._nodes if _is_successful_call(node)]
         usual = _usual_speeds(chats)
@@ -49,10 +55,14 @@ class WhatIfTree:
         self.calls = [node.call for node in chats if node.call]
         self._pooled = list(pooled(self.calls))
         # Serial: no call overlaps other work, and all the model's time is inside some call.
-        inside = {part for node in chats for part in (node, *node.children)}
+        inside = {*chats, *(part for node in chats for part in node.children)}
         self._is_serial = all(node.alone for node in chats) and all(
             node in inside for node in self._nodes if node.account.phase in CALL_PHASES
         )
+
+    @cached_property
+    def measured(self) -> Ledger:
+        return ledger(self.root, self._spans)
 
     def accounts(self) -> Iterator[tuple[Span, Account]]:
         """Each span, with the account of the ledger that its own time goes to."""
@@ -74,7 +84,7 @@ class WhatIfTree:
             weight * (sum(call.recorded) - sum(call.under(change, guess)))
             for weight, call in self._pooled
         )
-        return seconds(self.measured.task_ns) - saved_s
+        return self.task_s - saved_s
 
     def altered(self, change: Change, guess: Guess = "likely") -> list[Span]:
         """The spans with their new times, the root first."""
@@ -148,9 +158,13 @@ def _nodes(root: Span, spans: Sequence[Span]) -> list[_TreeNode]:
     top = account_of(root, Account(None, None, Phase.HARNESS), tree.has_children(root))
     nodes = [_TreeNode(root, top, root.start_ns, max(root.end_ns, root.start_ns))]
     for parent in nodes:  # which grows as the children are found
-        for span in tree.children(parent.span):
-            start_ns = min(max(span.start_ns, parent.start_ns), parent.end_ns)
-            end_ns = min(max(span.end_ns, start_ns), parent.end_ns)
+        if not (children := tree.children(parent.span)):
+            continue
+        for span in children:
+            start_ns, end_ns = span.start_ns, span.end_ns
+            if not parent.start_ns <= start_ns <= end_ns <= parent.end_ns:
+                start_ns = min(max(start_ns, parent.start_ns), parent.end_ns)
+                end_ns = min(max(end_ns, start_ns), parent.end_ns)
             account = account_of(span, parent.account, tree.has_children(span))
             parent.children.append(_TreeNode(span, account, start_ns, end_ns, parent.alone))
         parent.children.sort(key=lambda node: (node.start_ns, node.end_ns, node.span.span_id))
@@ -167,7 +181,7 @@ def _nodes(root: Span, spans: Sequence[Span]) -> list[_TreeNode]:
 def _is_successful_call(node: _TreeNode) -> bool:
     span = node.span
     return (
-        span.operation == Op.CHAT
+        span.operation == _CHAT
         and node.account.phase in (Phase.HARNESS, Phase.WAIT)
         and names.ERROR_TYPE not in span.attributes
         and (node.start_ns, node.end_ns) == (span.start_ns, span.end_ns)
@@ -181,20 +195,20 @@ def _is_opaque(node: _TreeNode) -> bool:
 
 
 def _call(node: _TreeNode, usual_speed: float | None) -> TimedCall:
-    spent_ns = dict.fromkeys(map(str, _CALL_PARTS), 0)
+    spent_ns: dict[str, int] = {_WAIT: 0, _THINKING: 0, _GENERATION: 0}
     reach_ns = node.start_ns
     for child in node.children:
         spent_ns[child.span.operation] += max(child.end_ns - max(child.start_ns, reach_ns), 0)
         reach_ns = max(reach_ns, child.end_ns)
     if not node.children:
-        spent_ns[Op.WAIT] = node.end_ns - node.start_ns
+        spent_ns[_WAIT] = node.end_ns - node.start_ns
     span = node.span
     return TimedCall(
         agent=node.account.agent,
         recorded=CallTimes(
-            wait_s=seconds(spent_ns[Op.WAIT]),
-            thinking_s=seconds(spent_ns[Op.THINKING]),
-            generation_s=seconds(spent_ns[Op.GENERATION]),
+            wait_s=seconds(spent_ns[_WAIT]),
+            thinking_s=seconds(spent_ns[_THINKING]),
+            generation_s=seconds(spent_ns[_GENERATION]),
         ),
         connect_s=_number(span, names.CONNECT_S) or 0,
         output_tokens=_number(span, names.OUTPUT_TOKENS),
@@ -215,7 +229,7 @@ def _usual_speeds(chats: list[_TreeNode]) -> dict[str | None, float]:
 
 def _number(span: Span, key: str) -> float | None:
     value = span.attributes.get(key)
-    return value if isinstance(value, int | float) and value >= 0 else None
+    return value if isinstance(value, (int, float)) and value >= 0 else None
 
 
 def _harness_s(node: _TreeNode, call: TimedCall) -> float:

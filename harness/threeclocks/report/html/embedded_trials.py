@@ -2,10 +2,13 @@
 
 import base64
 import heapq
-import json
 import zlib
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from enum import IntEnum
 from typing import NamedTuple
+
+import orjson
 
 from threeclocks.analysis.trial.timeline import TrialTimeline
 from threeclocks.report.html import page, trials
@@ -13,6 +16,9 @@ from threeclocks.report.html import page, trials
 MOST_BYTES = 25_000_000  # of the whole page: what a pull request takes as an attachment
 TRANSCRIPT, WATERFALL = "transcript", "waterfall"
 _LARGEST_SHARE = 0.25  # of the page, so that one trial cannot push out all the others
+# Compressing uses another core. One thread would mostly be waiting for the interpreter's lock.
+_PACKERS = 4
+_MOST_WAITING = 32  # parts
 
 
 class _Priority(IntEnum):
@@ -43,6 +49,8 @@ class EmbeddedTrials:
         self.content = content
         self.reasons = reasons
         self._heap: list[_PackedPart] = []
+        self._packers = ThreadPoolExecutor(_PACKERS)
+        self._packing: deque[Future[_PackedPart]] = deque()
         self._trial_count = 0
         self._bytes = 0
         self._highest_dropped = 0  # a priority
@@ -55,14 +63,13 @@ class EmbeddedTrials:
         if self.content and priority > self._highest_dropped:
             self._pack(TRANSCRIPT, priority, trials.transcript(timeline))
         self._trial_count += 1
-        self.make_room_for(len(page.plotly_script()))
+        self._keep_packed(_MOST_WAITING)
+        self._drop_until_fitting(len(page.plotly_script()))
 
     def make_room_for(self, other_bytes: int) -> None:
-        """Drops parts until they fit on a page beside `other_bytes`."""
-        while self._heap and self._bytes + other_bytes > MOST_BYTES:
-            part = heapq.heappop(self._heap)
-            self._bytes -= len(part.html)
-            self._highest_dropped = max(self._highest_dropped, part.priority)
+        """Drops parts until they fit beside `other_bytes`. Call it after the last `add`."""
+        self._keep_packed(0)
+        self._drop_until_fitting(other_bytes)
 
     def left_out(self, kind: str) -> int:
         """How many trials lack their part of this kind for want of room."""
@@ -71,14 +78,31 @@ class EmbeddedTrials:
         kept = [part for part in self._heap if part.kind == kind]
         return self._trial_count - len(kept)
 
-    def html(self) -> str:
-        return "".join(part.html for part in self._heap)
+    def elements(self, first: int) -> list[str]:
+        """The HTML of each part that is kept, starting with the trial whose index is `first`."""
+        parts = sorted(self._heap, key=lambda part: -part.negated_index != first)
+        return [part.html for part in parts]
 
     def _pack(self, kind: str, priority: _Priority, value: object) -> None:
-        text = json.dumps(value, separators=(",", ":"), check_circular=False)
-        packed = base64.b64encode(zlib.compress(text.encode(), 4)).decode()
-        if len(packed) > _LARGEST_SHARE * MOST_BYTES:
-            return
-        html = f'<script type="text/plain" id="{kind}-{self._trial_count}">{packed}</script>\n'
-        heapq.heappush(self._heap, _PackedPart(priority, -self._trial_count, kind, html))
-        self._bytes += len(html)
+        text = orjson.dumps(value)
+        self._packing.append(self._packers.submit(_packed, kind, priority, self._trial_count, text))
+
+    def _keep_packed(self, most_waiting: int) -> None:
+        """Takes the parts that were begun first, until only so many are still being packed."""
+        while len(self._packing) > most_waiting:
+            part = self._packing.popleft().result()
+            if len(part.html) <= _LARGEST_SHARE * MOST_BYTES:
+                heapq.heappush(self._heap, part)
+                self._bytes += len(part.html)
+
+    def _drop_until_fitting(self, other_bytes: int) -> None:
+        while self._heap and self._bytes + other_bytes > MOST_BYTES:
+            part = heapq.heappop(self._heap)
+            self._bytes -= len(part.html)
+            self._highest_dropped = max(self._highest_dropped, part.priority)
+
+
+def _packed(kind: str, priority: _Priority, index: int, text: bytes) -> _PackedPart:
+    packed = base64.b64encode(zlib.compress(text, 4)).decode()
+    html = f'<script type="text/plain" id="{kind}-{index}">{packed}</script>\n'
+    return _PackedPart(priority, -index, kind, html)

@@ -55,8 +55,10 @@ def experiment_page(
         waterfalls=embedded.left_out(WATERFALL),
         **commands,
     )
-    html = html.replace(_NOTICE_PLACEHOLDER, notice, 1)
-    return html.replace(_TRIALS_PLACEHOLDER, embedded.html(), 1)
+    before, _, after = html.replace(_NOTICE_PLACEHOLDER, notice, 1).partition(_TRIALS_PLACEHOLDER)
+    opens_with = report.look_at.trial_id if report.look_at else None
+    first = next((index for index, trial in enumerate(records) if trial.trial_id == opens_with), 0)
+    return "".join([before, *embedded.elements(first), after])
 
 
 def served_experiment_page(

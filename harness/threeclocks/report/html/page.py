@@ -4,6 +4,7 @@ import base64
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -59,6 +60,9 @@ _SCRIPTS = (
 # Arms take symbols and colours in turn. With 7 of one and 6 of the other, 42 arms look different.
 _ARM_SYMBOLS = ("●", "■", "◆", "▲", "▼", "✚", "★")
 _ARM_COLOURS = 6
+# Plotly's script ends by registering maps, 3-D and some forty other kinds of chart, and starting
+# those is most of a page's loading. Ours are all of the one kind that is built in: scatter.
+_OPTIONAL_CHART_TYPES = re.compile(r"\.register\(\[(?:[\w$]+\(\),)+[\w$]+\(\)\]\)")
 
 
 @dataclass(frozen=True)
@@ -162,9 +166,11 @@ def render_fragment(template: str, **values: object) -> str:
 
 @functools.cache
 def plotly_script() -> str:
-    """Plotly's script, which hatch_build.py puts beside this package."""
+    """Plotly's script, which hatch_build.py puts beside this package, for scatter charts alone."""
     # Reading it as text turns line ends into \n, as a browser does before it takes the hash.
-    return (files("threeclocks_plotly") / "plotly.min.js").read_text("utf-8")
+    script = (files("threeclocks_plotly") / "plotly.min.js").read_text("utf-8")
+    script = _OPTIONAL_CHART_TYPES.sub(".register([])", script, count=1)
+    return f'{script}\n;dispatchEvent(new Event("plotly-loaded"));'
 
 
 def _read(folder: str, name: str) -> str:

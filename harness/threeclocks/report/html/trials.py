@@ -6,13 +6,13 @@ scripts/steps.js give the entries their names again, so the order here must matc
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from threeclocks.analysis import units
 from threeclocks.analysis.run.summary import Report
 from threeclocks.analysis.trial.timeline import TimelineStep, TrialTimeline, criterion_of
-from threeclocks.analysis.trial.transcript import messages_of
+from threeclocks.analysis.trial.transcript import Said, messages_of
 from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.html.charts import arm_indexes
 from threeclocks.report.phases import PHASE_STYLES
@@ -26,39 +26,22 @@ from threeclocks.store.queries.records import TrialRecord
 from threeclocks.store.queries.unfinished import UnfinishedTrial
 from threeclocks.text import printable
 
-_Message = tuple[str, str | None, str]  # its kind, its tool and its text
-
 _printable_name = functools.lru_cache(4096)(printable)  # a few names come up in every trial
 
 
-def _number(span: Span, key: str) -> float | None:
-    value = span.attributes.get(key)
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
-
-
-def _tokens(call: Span, key: str) -> str:
-    tokens = _number(call, key)
-    return units.UNKNOWN if tokens is None else f"{tokens:,.0f}"
-
-
-def _cost(call: Span) -> str:
-    cost_usd = _number(call, names.COST_USD)
-    if not call.attributes.get(names.COST_IS_PARTIAL):
-        return units.usd(cost_usd)
-    return units.cost(cost_usd, unpriced_calls=1) if cost_usd else units.UNKNOWN
-
-
-# What the page shows of a model call when it is opened.
-_CALL_FACTS: dict[str, Callable[[Span], str]] = {
-    "first token": lambda call: units.seconds(_number(call, names.TTFT_S)),
-    "first output": lambda call: units.seconds(_number(call, names.FIRST_OUTPUT_S)),
-    "generation": lambda call: units.seconds(_number(call, names.GENERATION_S)),
-    "tokens/s": lambda call: units.number(_number(call, names.OUTPUT_TOKENS_PER_S)),
-    "input tokens": lambda call: _tokens(call, names.INPUT_TOKENS),
-    "from the cache": lambda call: _tokens(call, names.CACHE_READ_TOKENS),
-    "output tokens": lambda call: _tokens(call, names.OUTPUT_TOKENS),
-    "cost": _cost,
-}
+# What the page shows of a model call when it is opened, in the order of `_call_facts`.
+_CALL_FACTS = (
+    "first token",
+    "first output",
+    "generation",
+    "tokens/s",
+    "input tokens",
+    "from the cache",
+    "output tokens",
+    "cost",
+)
+_NUMBERS = (int, float)
+_CHAT = Op.CHAT  # Python 3.11 is slow to look up an enum's member
 
 
 def index(
@@ -125,7 +108,7 @@ def index(
         ],
         "trials": summaries,
         "first_trial": report.look_at.trial_id if report.look_at else None,
-        "call_facts": list(_CALL_FACTS),
+        "call_facts": _CALL_FACTS,
     }
 
 
@@ -169,7 +152,7 @@ def waterfall(timeline: TrialTimeline, *, reasons: bool) -> dict[str, Any]:
         "length": _ticks(timeline.length_s),
         "steps": [_step(step) for step in timeline.steps],
         # The segments follow each other from 0, so each needs only its end.
-        "path": [(segment.step, segment.phase, _ticks(segment.to_s)) for segment in timeline.path],
+        "path": [(step, phase, _ticks(to_s)) for step, phase, _, to_s in timeline.path],
         "phases": [
             (phase, units.seconds(timeline.phases[phase]))
             for phase in PHASE_STYLES
@@ -187,20 +170,20 @@ def transcript(timeline: TrialTimeline) -> dict[str, Any]:
     }
 
 
-def _messages(span: Span) -> list[_Message]:
+def _messages(span: Span) -> list[Said]:
     messages = []
     if isinstance(arguments := span.attributes.get(names.TOOL_ARGUMENTS), str):
         messages.append(_message("tool_call", str(span.attributes.get(names.TOOL, "")), arguments))
-    messages += [_message(said.kind, said.tool, said.text) for said in messages_of(span)]
+    messages += [_message(*said) for said in messages_of(span)]
     if (criterion := criterion_of(span)) and criterion.output:
         messages.append(_message("output", None, criterion.output))
     return messages
 
 
-def _message(kind: str, tool: str | None, text: str) -> _Message:
+def _message(kind: str, tool: str | None, text: str) -> Said:
     if kind == "tool_call":
         text = readable_arguments(text)
-    return printable(kind), printable(tool) if tool else None, printable(text)
+    return _printable_name(kind), _printable_name(tool) if tool else None, printable(text)
 
 
 def _step(step: TimelineStep) -> list[object]:
@@ -215,13 +198,43 @@ def _step(step: TimelineStep) -> list[object]:
         units.seconds(step.seconds) if has_ended else NOTHING,
         _printable_name(step.note or ""),
     ]
-    if span.operation == Op.CHAT:
-        record.append([fact_of(span) for fact_of in _CALL_FACTS.values()])
+    if span.operation == _CHAT:
+        record.append(_call_facts(span))
         if span.attributes.get(names.OK) and span.attributes.get(names.AGENT) == names.MAIN_AGENT:
             ttft_s = _number(span, names.TTFT_S)
             rounded_ttft_s = None if ttft_s is None else round(ttft_s, 4)
             record.append([_number(span, names.INPUT_TOKENS), rounded_ttft_s])
     return record
+
+
+def _call_facts(call: Span) -> tuple[str, ...]:
+    return (
+        units.seconds(_number(call, names.TTFT_S)),
+        units.seconds(_number(call, names.FIRST_OUTPUT_S)),
+        units.seconds(_number(call, names.GENERATION_S)),
+        units.number(_number(call, names.OUTPUT_TOKENS_PER_S)),
+        _tokens(call, names.INPUT_TOKENS),
+        _tokens(call, names.CACHE_READ_TOKENS),
+        _tokens(call, names.OUTPUT_TOKENS),
+        _cost(call),
+    )
+
+
+def _cost(call: Span) -> str:
+    cost_usd = _number(call, names.COST_USD)
+    if not call.attributes.get(names.COST_IS_PARTIAL):
+        return units.usd(cost_usd)
+    return units.cost(cost_usd, unpriced_calls=1) if cost_usd else units.UNKNOWN
+
+
+def _number(span: Span, key: str) -> float | None:
+    value = span.attributes.get(key)
+    return value if isinstance(value, _NUMBERS) and math.isfinite(value) else None
+
+
+def _tokens(call: Span, key: str) -> str:
+    tokens = _number(call, key)
+    return units.UNKNOWN if tokens is None else f"{round(tokens):,}"
 
 
 def _ticks(seconds: float) -> int:

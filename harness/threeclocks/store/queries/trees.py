@@ -3,9 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal
 
+import orjson
 from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
@@ -72,21 +75,32 @@ def spans_of_trials(
     if not trial_ids:
         return
     first_ns, last_ns = _start_times(connection, run_id)
-    for offset in range(0, len(trial_ids), _TRIALS_AT_ONCE):
-        ids = trial_ids[offset : offset + _TRIALS_AT_ONCE]
+    batches = [
+        trial_ids[offset : offset + _TRIALS_AT_ONCE]
+        for offset in range(0, len(trial_ids), _TRIALS_AT_ONCE)
+    ]
+
+    def fetch(ids: Sequence[str]) -> list[tuple[Any, ...]]:
         from_ns = min(first_ns[trial_id] for trial_id in ids)
         to_ns = max(last_ns[trial_id] for trial_id in ids)
         # The bounds on time let DuckDB skip nearly all of a large table.
-        rows = connection.execute(
+        return cursor.execute(
             "SELECT attributes, trial_id, trace_id, span_id, parent_span_id, name, start_ns, "
             f"end_ns, {_CONTENT_SQL[content]} FROM _store.spans "
             "WHERE run_id = ? AND start_ns BETWEEN ? AND ? "
-            f"AND trial_id IN {STRING_LIST}",
+            f"AND trial_id IN {STRING_LIST} ORDER BY start_ns, end_ns DESC, rowid",
             [run_id, from_ns, to_ns, json.dumps(ids)],
         ).fetchall()
-        spans_by_trial = _spans_by_trial(rows)
-        for trial_id in ids:
-            yield sorted(spans_by_trial[trial_id], key=lambda span: (span.start_ns, -span.end_ns))
+
+    # DuckDB reads the next batch, on another core, while the caller works on this one.
+    with connection.cursor() as cursor, ThreadPoolExecutor(1) as reader:
+        rows = reader.submit(fetch, batches[0])
+        for ids, next_ids in zip_longest(batches, batches[1:]):
+            spans_by_trial = _spans_by_trial(rows.result())
+            if next_ids:
+                rows = reader.submit(fetch, next_ids)
+            for trial_id in ids:
+                yield spans_by_trial.pop(trial_id)
 
 
 def _start_times(
@@ -104,13 +118,11 @@ def _start_times(
 
 
 def _spans_by_trial(rows: Sequence[tuple[Any, ...]]) -> dict[str, list[Span]]:
-    # One parse for the batch takes half as long as one for each span.
-    all_attributes = json.loads(f"[{','.join(row[0] for row in rows)}]")
     spans: defaultdict[str, list[Span]] = defaultdict(list)
-    for row, attributes in zip(rows, all_attributes, strict=True):
-        _, trial_id, trace_id, span_id, parent_id, name, start_ns, end_ns, content = row
+    for stored, trial_id, trace_id, span_id, parent_id, name, start_ns, end_ns, content in rows:
+        attributes = orjson.loads(stored)
         if content:
-            attributes.update(json.loads(content))
+            attributes.update(orjson.loads(content))
         span = Span(trace_id, span_id, parent_id, name, start_ns, end_ns, attributes)
         spans[trial_id].append(span)
     return spans

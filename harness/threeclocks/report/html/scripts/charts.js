@@ -4,7 +4,7 @@ const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", 
 const DASHES = ["solid", "9px,3px", "3px,3px", "12px,3px,3px,3px", "6px,6px"];
 const ARM_COLOURS = 6;
 const chartOfNode = new Map();
-const plotlyLoaded = new Promise((done) => addEventListener("DOMContentLoaded", done));
+const plotlyLoaded = new Promise((done) => addEventListener("plotly-loaded", done));
 
 /** The value of a CSS variable in the current theme. */
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();

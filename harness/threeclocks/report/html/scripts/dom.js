@@ -33,8 +33,12 @@ function armName(arm) {
   return [mark?.cloneNode(true), el("bdi", null, DATA.arms[arm])];
 }
 
+const isLoading = () => document.readyState === "loading";
+
 /** What embedded_trials.py packed under `id`, or null if the page left it out. */
 async function unpack(id) {
+  // An element is whole once something follows it.
+  while (isLoading() && !byId(id)?.nextSibling) await new Promise((done) => setTimeout(done, 10));
   if (!byId(id)) return null;
   const bytes = Uint8Array.from(atob(byId(id).textContent), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));

@@ -36,7 +36,7 @@ function outcomeClass(trial) {
 /** Whether the page had no room for all of this trial. */
 function isLeftOut(trial) {
   const part = DATA.content ? "transcript" : "waterfall";
-  return !DATA.served && !byId(`${part}-${trial.index}`);
+  return !DATA.served && !isLoading() && !byId(`${part}-${trial.index}`);
 }
 
 /** The small box that stands for one trial, and opens it. */
@@ -119,6 +119,9 @@ function startTasks() {
     rows = taskRows();
     show();
   };
-  if (byId("left-out")) byId("only").querySelector("[hidden]")?.removeAttribute("hidden");
+  if (byId("left-out")) {
+    byId("only").querySelector("[hidden]")?.removeAttribute("hidden");
+    addEventListener("DOMContentLoaded", show); // only then is it known which trials are missing
+  }
   show();
 }
