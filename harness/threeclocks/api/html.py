@@ -58,7 +58,7 @@ def page_of(
 
         exclude_tasks(connection, exclude, [run_id])
         data = records.run_data(connection, run_id)
-        report = replace(report_for_page(opened, data), gate=gate)
+        report = replace(report_for_page(opened, data, DEFAULT_DB), gate=gate)
         if not content:
             report = without_content(report)
         has_transcripts = content and data.run.keeps_content is not False
@@ -75,13 +75,13 @@ def page_of(
     return run_id, experiment_page(report, data.trials, unfinished, embedded, predictions, where)
 
 
-def report_for_page(opened: Reading, data: RunData) -> Report:
-    """A run's report. For logs it has the levers, whose commands name no folder of the user's."""
+def report_for_page(opened: Reading, data: RunData, db: Path) -> Report:
+    """A run's report. For logs it has the levers, whose commands name the database `db`."""
     report = summary.report(data, live=data.run.run_id in opened.live_runs, notes=opened.warnings)
     if data.run.kind == LOGS:
         from threeclocks.api.logs import with_levers  # it loads the list of prices, which is slow
 
-        return with_levers(opened.connection, report, data, ["logs"], DEFAULT_DB)
+        return with_levers(opened.connection, report, data, ["logs"], db)
     return report
 
 

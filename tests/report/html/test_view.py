@@ -166,6 +166,7 @@ def test_history_logs_and_a_probe_have_their_pages(page, site, monkeypatch):
     report = threeclocks.read_logs(log, db=folder / "logs.duckdb")
     log.unlink()
     expect(page.locator(".sentences p").first).to_have_text(report.answer[0])
+    expect(page.get_by_role("region", name="Levers")).to_contain_text(report.levers[0].check)
     expect(page.locator("button.step", has_text="Bash")).to_have_count(1)
 
 

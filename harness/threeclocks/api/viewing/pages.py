@@ -148,7 +148,8 @@ class Pages:
             return page_of_probe(opened, run_id, content=True, served=served)
 
         data = records.run_data(connection, run_id)
-        report = report_for_page(opened, data)
+        db = self._db if mirror is self._runs else mirror.db  # as the suggested commands name it
+        report = report_for_page(opened, data, db)
         unfinished = unfinished_trials(connection, run_id, live=live)
         is_small = sum(trial.calls for trial in data.trials) <= _MOST_CALLS_TO_PREDICT
         predictions = None
@@ -158,7 +159,7 @@ class Pages:
             predictions = predict_speeds(data, stored, curves.speeds_around(report.arms))
         progress = run_progress(report, data, unfinished, estimated_usd(connection, run_id))
         return served_experiment_page(
-            report, data, unfinished, progress, predictions, db_words(self._db), served
+            report, data, unfinished, progress, predictions, db_words(db), served
         )
 
 

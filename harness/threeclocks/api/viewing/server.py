@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import secrets
 import socket
 import time
@@ -79,17 +80,24 @@ class _Handler:
         """Does work that a page may ask for by itself, and puts the next update off to match."""
 
         def work_and_count() -> T:
-            began_s = time.process_time()
-            result = work()
-            busy_s, now = time.process_time() - began_s, time.monotonic()
-            rested_at = max(self._rested_at, now) + busy_s / _BUSY_SHARE - busy_s
-            self._rested_at = max(rested_at, now + _LEAST_REST_S)
-            return result
+            began_s = _cpu_s()
+            try:
+                return work()
+            finally:
+                busy_s, now = _cpu_s() - began_s, time.monotonic()
+                rested_at = max(self._rested_at, now) + busy_s / _BUSY_SHARE - busy_s
+                self._rested_at = max(rested_at, now + _LEAST_REST_S)
 
         return await self._in_worker(work_and_count)
 
     async def _in_worker(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._worker, work)
+
+
+def _cpu_s() -> float:
+    """The processor time so far, with that of the processes that copied the database."""
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
 
 
 def _render(page: Page, *, is_update: bool) -> web.Response:
