@@ -23,6 +23,11 @@ PINNED = {
         "views": "8454f9abdf3410e2",
         "ledger": "1be263a6fb2dcff5",
     },
+    4: {
+        "migrations": "1f766dd674b7d543",
+        "views": "ab22a6cb83360542",
+        "ledger": "1be263a6fb2dcff5",
+    },
 }
 MIGRATIONS = sorted((SQL / "migrations").glob("*.sql"))
 SPAN_NAMES = (

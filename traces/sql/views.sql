@@ -161,7 +161,7 @@ SELECT
     attributes ->> '$."threeclocks.node"' AS node,
     coalesce(split_block, false) AS split_block,
     try_cast(try_cast(attributes ->> '$."threeclocks.task.tags"' AS JSON) AS VARCHAR[]) AS tags,
-    try_cast(attributes ->> '$."threeclocks.fingerprints"' AS JSON) AS fingerprints,
+    try_cast(s.fingerprints AS JSON) AS fingerprints,
     make_timestamp(start_ns // 1000) AS started_at,
     trace_id,
     coalesce(a.simulated, false) AS simulated,

@@ -38,6 +38,7 @@ _COLUMNS = {
     names.DRIFT_CHECK: "drift_check",
     names.JUDGED_LATER: "judged_later",
     names.UNTIMED: "untimed",
+    names.FINGERPRINTS: "fingerprints",
     names.MODEL: "model",
     names.RESPONSE_MODEL: "response_model",
     names.OK: "ok",

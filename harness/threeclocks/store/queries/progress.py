@@ -15,12 +15,12 @@ from threeclocks.store.queries.records import RunRecord
 from threeclocks.store.queries.rows import fetch_records
 from threeclocks.store.queries.run.judging import kept_work
 
-_VERDICTS = f"""
+_VERDICTS = """
 SELECT trial_id, task, repeat, concurrency, arm, outcome = 'accepted' AS accepted,
     coalesce(extension, 0) AS extension, coalesce(drift_check, false) AS checks_drift,
     fingerprints ->> 'task' AS task_fingerprint, fingerprints ->> 'recipe' AS recipe
 FROM (
-    SELECT *, try_cast(attributes ->> '$."{names.FINGERPRINTS}"' AS JSON) AS fingerprints
+    SELECT * REPLACE (try_cast(fingerprints AS JSON) AS fingerprints)
     FROM _store.spans WHERE run_id = ? AND operation = 'trial' AND outcome IN ?
 )
 ORDER BY start_ns
