@@ -1,6 +1,8 @@
 """How far each call's figures are from the endpoint's own log: `run`, `probe` and AIPerf.
 
-python -m bench.accuracy [run] [probe] [aiperf]
+    python -m bench.accuracy [run] [probe] [aiperf] [1] [32] [128]
+
+The words choose the clients, and the numbers choose the loads by their streams.
 """
 
 import json
@@ -20,7 +22,7 @@ from tests.runner.trials import write_task
 
 COMMAND = str(Path(sys.executable).with_name("threeclocks"))
 TTFT_S = 0.2
-TURNS = 10
+FULL_LOAD = 0.8  # the share of the streams that must be open for a call to count
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,21 @@ class Load:
     calls: int  # for each stream
     ttft_ms: float  # the targets
     speed_percent: float
+    turns: int = 10  # of a trial
+    share_of_aiperf: float | None = None  # the target for the first token's error
 
 
-LOADS = (Load(1, 3000, 600, 60, 2, 0.2), Load(32, 100, 100, 20, 5, 2))
+LOADS = (
+    Load(1, 3000, 600, 60, 2, 0.2),
+    Load(32, 100, 100, 20, 5, 2),
+    # A trial lasts until all the others have started too.
+    Load(128, 100, 300, 12, 2, 2, turns=12, share_of_aiperf=1 / 20),
+)
 
 
 @contextmanager
 def endpoint(load, log):
-    words = map(str, (log, TTFT_S, load.tokens_per_s, load.tokens, TURNS))
+    words = map(str, (log, TTFT_S, load.tokens_per_s, load.tokens, load.turns))
     command = [sys.executable, "-m", "bench.logging_endpoint", *words]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}"
@@ -53,7 +62,7 @@ def ours(folder, url, load, *words):
 
 def run(folder, url, load):
     write_task(folder / "t")
-    repeats = load.streams * load.calls // TURNS
+    repeats = load.streams * load.calls // load.turns
     return ours(folder, url, load, "run", "--tasks", "./t", "--repeats", str(repeats))
 
 
@@ -80,39 +89,61 @@ def aiperf(folder, url, load):
     ]
 
 
+CLIENTS = (run, probe, aiperf)
+
+
 def errors(client, load):
-    """A client's errors at P95: of the first token in ms, and of the speed in percent."""
+    """A client's errors at P95, of the first token in ms and of the speed in percent.
+
+    The third figure is the median number of streams that were open at a first token.
+    """
     with tempfile.TemporaryDirectory() as place:
         log = Path(place) / "log"
         with endpoint(load, log) as url:
             measured = client(Path(place), url, load)
         truth = {call["id"]: call for call in map(json.loads, log.read_text().splitlines())}
     assert len(measured) == load.streams * load.calls, len(measured)
+    began, ended = np.array([(call["arrived"], call["last"]) for call in truth.values()]).T
     per_call = []
     for request_id, ttft_s, tokens_per_s in measured:
         true = truth[request_id]
         true_speed = (true["tokens"] - 1) / (true["last"] - true["first"])
         late_s = ttft_s - (true["first"] - true["arrived"])
-        per_call.append((1000 * abs(late_s), 100 * abs((tokens_per_s or 0) / true_speed - 1)))
-    return np.quantile(per_call, 0.95, axis=0)
+        streams = np.sum((began <= true["first"]) & (true["first"] <= ended))
+        per_call.append(
+            (1000 * abs(late_s), 100 * abs((tokens_per_s or 0) / true_speed - 1), streams)
+        )
+    figures = np.array(per_call)
+    # Calls from while the load rose or fell would flatter the client.
+    loaded = figures[figures[:, 2] >= FULL_LOAD * figures[:, 2].max()]
+    return *np.quantile(loaded[:, :2], 0.95, axis=0), np.median(loaded[:, 2])
+
+
+def measure(load, clients, targets):
+    first_token_ms = {}
+    for client in clients:
+        first_token_ms[client], speed_percent, streams = errors(client, load)
+        what = f"{client.__name__}, {load.streams} at {load.tokens_per_s} tokens/s"
+        for name, value, target, unit in (
+            ("first token", first_token_ms[client], load.ttft_ms, "ms"),
+            ("output speed", speed_percent, load.speed_percent, "%"),
+        ):
+            if client is aiperf:
+                targets.note(f"{what}: {name}", value, unit)
+            else:
+                targets.at_most(f"{what}: {name}", value, target, unit)
+        targets.at_least(f"{what}: streams open", streams, FULL_LOAD * load.streams, "")
+    if load.share_of_aiperf and (aiperf_ms := first_token_ms.pop(aiperf, None)):
+        for client, ms in first_token_ms.items():
+            what = f"{client.__name__} against AIPerf, {load.streams} streams: first token"
+            targets.at_most(what, ms / aiperf_ms, load.share_of_aiperf, "×")
 
 
 def main():
-    targets, chosen = Targets(), sys.argv[1:]
-    for client in (run, probe, aiperf):
-        if chosen and client.__name__ not in chosen:
-            continue
-        for load in LOADS:
-            ttft_ms, speed_percent = errors(client, load)
-            what = f"{client.__name__}, {load.streams} at {load.tokens_per_s} tokens/s"
-            for name, value, target, unit in (
-                ("first token", ttft_ms, load.ttft_ms, "ms"),
-                ("output speed", speed_percent, load.speed_percent, "%"),
-            ):
-                if client is aiperf:
-                    targets.note(f"{what}: {name}", value, unit)
-                else:
-                    targets.at_most(f"{what}: {name}", value, target, unit)
+    targets, words = Targets(), sys.argv[1:]
+    clients = [client for client in CLIENTS if client.__name__ in words] or CLIENTS
+    for load in [load for load in LOADS if str(load.streams) in words] or LOADS:
+        measure(load, clients, targets)
     targets.exit()
 
 

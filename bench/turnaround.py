@@ -1,8 +1,9 @@
 """From the end of one reply to the next request, by the log of an instant endpoint.
 
-    python -m bench.turnaround [--alone]
+    python -m bench.turnaround [bare] [peers]
 
-Each turn runs `seq 1 500` in a container. `--alone` leaves out mini-swe-agent and Inspect.
+Each turn runs `seq 1 500` in a container. The agents take turns, so that all meet the same machine.
+`bare` measures against a bare loop, and `peers` against mini-swe-agent and Inspect.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -27,6 +29,7 @@ from threeclocks.spec.task import load_task
 TURNS = 50
 LATE = slice(190, 210)  # the turns around the 200th
 ROUNDS = 3
+WAIT_S = 0.05  # of a model that is quick, but leaves the time to start a shell
 # A result is 1,891 characters long. The compaction is never due, but is checked for on each turn.
 CONTEXT = "context = { keep_results = 5, result_chars = 1800, compact_at = 10_000_000 }"
 PEERS = {
@@ -45,11 +48,11 @@ class WouldNotRun(Exception):
     """A peer failed to start, so it cannot be measured."""
 
 
-def turnarounds_ms(agent, turns):
+def turnarounds_ms(agent, turns, ttft_s=0):
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
         write_task(folder / "t")
-        words = map(str, (folder / "log", 0, 1e9, 6, turns + 1))
+        words = map(str, (folder / "log", ttft_s, 1e9, 6, turns + 1))
         server = [sys.executable, "-m", "bench.logging_endpoint", *words]
         with subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as endpoint:
             agent(folder, f"http://127.0.0.1:{int(endpoint.stdout.readline())}/v1", turns + 1)
@@ -58,7 +61,10 @@ def turnarounds_ms(agent, turns):
     return [1e3 * (after["arrived"] - call["last"]) for call, after in itertools.pairwise(calls)]
 
 
-def ours(folder, url, replies, context=""):
+def ours(folder, url, replies, context="", shell_ahead=True):
+    if not shell_ahead:  # a task that sets this variable gets none
+        with (folder / "t" / "task.toml").open("a") as task:
+            task.write('[workspace.env]\nBASH_ENV = ""\n')
     (folder / "e.toml").write_text(
         f'tasks = "./t"\nrepeats = 1\nattempts = 1\nlimits.turns = {replies}\n'
         f'[arms.a]\nmodel = "m"\nbase_url = "{url}"\nprice = {{ input = 3, output = 15 }}\n'
@@ -101,9 +107,8 @@ async def image_of(task):
 
 
 def against_bare_loop(targets):
-    """Returns our median over the first turns, in ms."""
     our_runs, context_runs, bare_runs = [], [], []
-    for _ in range(ROUNDS):  # in turns, so that both meet the same machine
+    for _ in range(ROUNDS):
         our_runs.append(turnarounds_ms(ours, LATE.stop))
         context_runs.append(turnarounds_ms(partial(ours, context=CONTEXT), LATE.stop))
         bare_runs.append(turnarounds_ms(bare, LATE.stop))
@@ -118,28 +123,45 @@ def against_bare_loop(targets):
         targets.at_most(f"threeclocks against the bare loop, {what}", our_ms / bare_ms, 1.3, "×")
         context_ratio = median_ms(context_runs, turns) / bare_ms
         targets.at_most(f"the same with `context`, {what}", context_ratio, 1.3, "×")
-    return median_ms(our_runs, slice(TURNS))
 
 
-def against_peers(targets, our_ms):
-    peer_ms = {}
-    for name, package in PEERS.items():
-        try:
-            peer_ms[name] = median(turnarounds_ms(peer(*package), TURNS))
-            targets.note(f"{name}, turns 1 to {TURNS}, median", peer_ms[name], "ms")
-        except WouldNotRun as error:
-            print(f"{name} would not run, and is left out: {error}", flush=True)
-    targets.at_least("peers that ran", len(peer_ms), 1, "")
-    if peer_ms:
-        quickest = min(peer_ms, key=peer_ms.get)
-        targets.at_most(f"threeclocks against {quickest}", our_ms / peer_ms[quickest], 0.1, "×")
+def against_peers(targets):
+    not_ahead = partial(ours, shell_ahead=False)
+    own = {
+        "threeclocks": (ours, 0),
+        "threeclocks with no shell ahead": (not_ahead, 0),
+        f"threeclocks, first token after {1e3 * WAIT_S:g} ms": (ours, WAIT_S),
+    }
+    agents = own | {name: (peer(*package), 0) for name, package in PEERS.items()}
+    times_ms = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, (agent, ttft_s) in list(agents.items()):
+            try:
+                times_ms[name] += turnarounds_ms(agent, TURNS, ttft_s)
+            except WouldNotRun as error:
+                print(f"{name} would not run, and is left out: {error}", flush=True)
+                del agents[name]
+    median_ms = {name: median(times_ms[name]) for name in agents}
+    for name, ms in median_ms.items():
+        targets.note(f"{name}, median", ms, "ms")
+    ran = [name for name in PEERS if name in agents]
+    targets.at_least("peers that ran", len(ran), 1, "")
+    if not ran:
+        return
+    quickest = min(ran, key=median_ms.get)
+    for name in own:
+        what, ratio = f"{name}, against {quickest}", median_ms[name] / median_ms[quickest]
+        if name == "threeclocks":
+            targets.at_most(what, ratio, 0.08, "×")
+        else:
+            targets.note(what, ratio, "×")
 
 
 def main():
-    targets = Targets()
-    our_ms = against_bare_loop(targets)
-    if "--alone" not in sys.argv:
-        against_peers(targets, our_ms)
+    targets, chosen = Targets(), sys.argv[1:]
+    for name, part in (("bare", against_bare_loop), ("peers", against_peers)):
+        if not chosen or name in chosen:
+            part(targets)
     targets.exit()
 
 

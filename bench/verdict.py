@@ -19,6 +19,7 @@ import threeclocks
 from bench.start import bare_s
 from bench.targets import Targets
 from tests.runner.trials import simulated, write_task
+from threeclocks.agent.toolbox import Toolbox
 from threeclocks.runner.run_writer import new_run_id
 from threeclocks.runner.worker.stream import TrialStream
 from threeclocks.sandbox.backends import open_backend
@@ -67,7 +68,8 @@ def run(task, figures, *, ahead=True, trials=TRIALS):
     with tempfile.TemporaryDirectory() as place, ExitStack() as patches:
         if not ahead:
             patches.enter_context(patch.object(TrialStream, "prepare_next", AsyncMock()))
-        db = Path(place) / "t.duckdb"
+            patches.enter_context(patch.object(Toolbox, "expect_calls"))
+        db = Path(place) / "traces" / "t.duckdb"
         assert threeclocks.run_experiment(keys, db=db).arms[0].accepted == trials
         phases = threeclocks.query(PHASES, db=db).rows
         [(wall_s,)] = threeclocks.query(WALL, db=db).rows

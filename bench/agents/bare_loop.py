@@ -39,8 +39,10 @@ async def main(url, folder):
     async with open_backend("docker", new_run_id()) as backend:
         image = await backend.prepare(load_task(Path(folder), "t"))
         async with image.start() as sandbox:
+            sandbox.start_shell_ahead()
             while arguments := await ask(client, history):
                 result = await sandbox.run(json.loads(arguments)["command"], 60)
+                sandbox.start_shell_ahead()
                 function = {"name": "bash", "arguments": arguments}
                 call = {"id": "c", "type": "function", "function": function}
                 history.append({"role": "assistant", "tool_calls": [call]})
