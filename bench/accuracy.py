@@ -33,21 +33,24 @@ class Load:
     calls: int  # for each stream
     ttft_ms: float  # the targets
     speed_percent: float
-    turns: int = 10  # of a trial
     share_of_aiperf: float | None = None  # the target for the first token's error
+
+    @property
+    def turns(self):
+        """Of one trial."""
+        return min(self.calls, 10)
 
 
 LOADS = (
     Load(1, 3000, 600, 60, 2, 0.2),
     Load(32, 100, 100, 20, 5, 2),
-    # A trial lasts until all the others have started too.
-    Load(128, 100, 300, 12, 2, 2, turns=12, share_of_aiperf=1 / 20),
+    Load(128, 100, 400, 4, 2, 2, share_of_aiperf=1 / 20),
 )
 
 
 @contextmanager
 def endpoint(load, log):
-    words = map(str, (log, TTFT_S, load.tokens_per_s, load.tokens, load.turns))
+    words = map(str, (log, TTFT_S, load.tokens_per_s, load.tokens, load.turns, load.streams))
     command = [sys.executable, "-m", "bench.logging_endpoint", *words]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}"
@@ -83,7 +86,7 @@ def aiperf(folder, url, load):
         (
             record["metadata"]["x_request_id"],
             record["metrics"]["time_to_first_token"]["value"] / 1000,
-            record["metrics"]["output_token_throughput_per_user"]["value"],
+            record["metrics"].get("output_token_throughput_per_user", {}).get("value"),
         )
         for record in records
     ]
@@ -103,7 +106,7 @@ def errors(client, load):
             measured = client(Path(place), url, load)
         truth = {call["id"]: call for call in map(json.loads, log.read_text().splitlines())}
     assert len(measured) == load.streams * load.calls, len(measured)
-    began, ended = np.array([(call["arrived"], call["last"]) for call in truth.values()]).T
+    began, ended = np.array([(call["first"] - TTFT_S, call["last"]) for call in truth.values()]).T
     per_call = []
     for request_id, ttft_s, tokens_per_s in measured:
         true = truth[request_id]

@@ -1,10 +1,13 @@
 """A Chat Completions endpoint that logs when each request arrived and each token was sent.
 
-    python -m bench.logging_endpoint LOG TTFT TOKENS_PER_S TOKENS TURNS
+    python -m bench.logging_endpoint LOG TTFT TOKENS_PER_S TOKENS TURNS [STREAMS]
 
 It prints its port. A request that offers tools gets a `bash` call, until it has had TURNS replies.
 It uses bare sockets, so that its own times are true: a request's is the kernel's stamp on its last
 packet, and a token's is read just before the write. A request for no stream is answered at once.
+
+The first STREAMS requests wait for one another, and their replies then begin evenly over the length
+of one. So the load is whole and steady, however long a client takes to open its streams.
 """
 
 import heapq
@@ -60,12 +63,13 @@ def unstreamed(number, with_tool):
 
 
 class Endpoint:
-    def __init__(self, log, ttft, tokens_per_s, tokens, turns):
+    def __init__(self, log, ttft, tokens_per_s, tokens, turns, streams=1):
         self.log, self.ttft, self.gap, self.turns = log, ttft, 1 / tokens_per_s, turns
         self.replies = {tool: frames(tokens, tool) for tool in (False, True)}
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.listener.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         self.inboxes, self.due, self.numbers = {}, [], itertools.count()
+        self.streams, self.held = streams, []
 
     def serve(self):
         print(self.listener.getsockname()[1], flush=True)
@@ -113,9 +117,13 @@ class Endpoint:
             b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n"
             b"transfer-encoding: chunked\r\nx-request-id: %s\r\n\r\n" % call["id"].encode()
         )
-        heapq.heappush(
-            self.due, (call["arrived"] + self.ttft, number, peer, self.replies[with_tool], 0, call)
-        )
+        self.held.append((number, peer, self.replies[with_tool], 0, call))
+        if number + 1 < self.streams:
+            return
+        step = self.gap * len(self.replies[with_tool]) / len(self.held)
+        for place, reply in enumerate(self.held):
+            heapq.heappush(self.due, (call["arrived"] + self.ttft + place * step, *reply))
+        self.held.clear()
 
     def send(self, due, number, peer, reply, index, call):
         call["last"] = time.time()
@@ -132,5 +140,5 @@ class Endpoint:
 
 if __name__ == "__main__":
     with open(sys.argv[1], "w") as file:
-        ttft, speed, tokens, turns = sys.argv[2:]
-        Endpoint(file, float(ttft), float(speed), int(tokens), int(turns)).serve()
+        ttft, speed, *counts = sys.argv[2:]
+        Endpoint(file, float(ttft), float(speed), *map(int, counts)).serve()

@@ -12,6 +12,7 @@ from threeclocks.models.endpoint import Call, Endpoint
 from threeclocks.models.failures import Failure
 from threeclocks.models.history import MessageHistory
 from threeclocks.models.http.encoding import size
+from threeclocks.models.http.timestamped_reader import read_ahead
 from threeclocks.models.reply import Compaction, Reply, Tool, ToolResult
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
@@ -161,10 +162,13 @@ class Conversation:
         start_ns = now_ns()
         await note_chat(parent, model, seq, start_ns, call)
         chat = start_chat(parent, model, seq, start_ns, call.span_id)
+        read_ahead()
         try:
             await self._sender.send(body, call)
         finally:
+            read_ahead()
             self._hooks.called(endpoint, call, end_chat(chat, model, call))
+            read_ahead()
         return call
 
     def _backoff_s(self, failure: Failure, retry: int) -> float | None:

@@ -42,6 +42,10 @@ class _Socket(ByteStream):
         self.raw, self._reader = raw, TimestampedReader(raw)
         self._reads = 0
 
+    @property
+    def has_read_ahead(self) -> bool:
+        return bool(self._reader.waiting)
+
     async def receive(self, max_bytes: int = 65536) -> bytes:
         self._reads = self._reads + 1 if self._reader.waiting else 0
         if self._reads > _READS_WITHOUT_PAUSE:
@@ -78,6 +82,8 @@ class _Stream(httpcore2.AsyncNetworkStream):
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         try:  # this runs for each token, so it avoids the cost of `_translate_errors`
+            if self._stream is self._plain and self._plain.has_read_ahead:
+                return await self._plain.receive(max_bytes)  # which needs no timer
             async with asyncio.timeout(timeout):
                 return await self._stream.receive(max_bytes)
         except anyio.EndOfStream:

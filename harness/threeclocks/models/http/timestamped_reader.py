@@ -76,6 +76,15 @@ class _Poller:
 _POLLERS: dict[asyncio.AbstractEventLoop, _Poller] = {}
 
 
+def read_ahead() -> None:
+    """Reads the sockets that have data. Call it between slow steps that do not await.
+
+    A stream's first token is dated right only if it is read before its second arrives.
+    """
+    if poller := _POLLERS.get(asyncio.get_running_loop()):
+        poller.poll_if_due()
+
+
 class TimestampedReader:
     """A socket's queue of reads, which is filled as soon as data arrives."""
 

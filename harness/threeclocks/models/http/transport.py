@@ -11,6 +11,7 @@ import httpx2
 
 from threeclocks.errors import BadInput
 from threeclocks.models.http.network import STAMPS, StampingBackend
+from threeclocks.models.http.timestamped_reader import read_ahead
 from threeclocks.spans.clock import now_ns
 from threeclocks.spec.model import Model
 
@@ -42,6 +43,7 @@ class Transport(httpx2.AsyncBaseTransport):
         self._all: list[httpcore2.AsyncConnectionPool] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        read_ahead()  # the SDK takes milliseconds to build a request
         pool = self._idle.pop() if self._idle else self._new_pool()
         url = request.url
         assert isinstance(request.stream, httpx2.AsyncByteStream)

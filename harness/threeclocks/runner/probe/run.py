@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from threeclocks.models.conversation import Conversation, GaveUp
 from threeclocks.models.endpoint import Call, Endpoint
+from threeclocks.models.http.timestamped_reader import read_ahead
 from threeclocks.models.keys import Secrets
 from threeclocks.results.plans import ProbePlan
 from threeclocks.runner.monitor.host import HostMonitor
@@ -199,6 +200,7 @@ def _pace_attributes(call: Call | None) -> Attributes:
     if not call.ok:
         return {names.SENT_NS: sent_ns}
     measured = pace(call.stream.reply, sent_ns)
+    read_ahead()
     return {
         names.SENT_NS: sent_ns,
         names.CURVE: json.dumps(measured.curve, separators=(",", ":")),
