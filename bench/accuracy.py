@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import threeclocks
-from bench import peers
+from bench import command, peers
 from bench.targets import Targets
 from tests.runner.trials import write_task
 
@@ -51,14 +51,14 @@ LOADS = (
 @contextmanager
 def endpoint(load, log):
     words = map(str, (log, TTFT_S, load.tokens_per_s, load.tokens, load.turns, load.streams))
-    command = [sys.executable, "-m", "bench.logging_endpoint", *words]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    server = [sys.executable, "-m", "bench.logging_endpoint", *words]
+    with subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}"
 
 
 def ours(folder, url, load, *words):
     where = ("--model", "m", "--base-url", f"{url}/v1", "--concurrency", str(load.streams))
-    subprocess.run([COMMAND, *words, *where], cwd=folder, check=True, capture_output=True)
+    command.threeclocks(*words, *where, cwd=folder)
     sql = "SELECT request_id, ttft_s, output_tokens_per_s FROM calls"
     return threeclocks.query(sql, db=folder / "traces" / "traces.duckdb").rows
 

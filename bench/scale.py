@@ -7,6 +7,9 @@ Memory is the harness's own process: not its sandboxes, its simulator or the pro
 
 import sys
 import tempfile
+import threading
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench import command
@@ -15,6 +18,7 @@ from tests.runner.trials import Lab
 from threeclocks.analysis.warnings import LAG_S
 
 AT_ONCE = 64
+TICK_S = 0.02
 
 
 def write_script(task, turns):
@@ -36,13 +40,34 @@ def run(lab, *, tokens_per_s, ttft=0, watch=None, **keys):
     assert outcomes == [("accepted", keys["repeats"])], set(lab.outcomes())
 
 
+@contextmanager
+def idle_thread():
+    """Yields how late a thread that only sleeps wakes each time, which is the host's doing."""
+    lags_s, done = [], threading.Event()
+
+    def sleep():
+        while not done.is_set():
+            began = time.perf_counter()
+            time.sleep(TICK_S)
+            lags_s.append(time.perf_counter() - began - TICK_S)
+
+    threading.Thread(target=sleep).start()
+    try:
+        yield lags_s
+    finally:
+        done.set()
+
+
 def lag(lab, targets):
     task, seen = lab.task(), []
     write_script(task, 10)
     script = task / "scripts" / "careful.toml"
     script.write_text(script.read_text().replace("]]\n[[", f']]\ntext = "{"word" * 150}"\n[['))
     keys = {"sandbox": "docker", "concurrency": AT_ONCE, "repeats": AT_ONCE}
-    run(lab, tokens_per_s=50, ttft=0.5, watch=lambda p: seen.append(p.memory_info().rss), **keys)
+    with idle_thread() as idle_lags_s:
+        run(
+            lab, tokens_per_s=50, ttft=0.5, watch=lambda p: seen.append(p.memory_info().rss), **keys
+        )
     [(streams,)] = lab.rows(
         "SELECT max(open) FROM (SELECT sum(step) OVER (ORDER BY ns) AS open FROM ("
         "SELECT unnest([start_ns, end_ns]) AS ns, unnest([1, -1]) AS step "
@@ -52,6 +77,7 @@ def lag(lab, targets):
     what = f"{AT_ONCE} at once in Docker at 50 tokens/s"
     targets.note(f"{what}: most calls at one moment", streams, "")
     targets.at_most(f"{what}: worst lag", 1e3 * worst_s, 1e3 * LAG_S, "ms")
+    targets.note("    against an idle thread's worst, meanwhile", worst_s / max(idle_lags_s), "×")
     targets.at_most(f"{what}: peak memory", max(seen) / 1e6, 500, "MB")
 
 

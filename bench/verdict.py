@@ -3,8 +3,10 @@
     python -m bench.verdict
 
 The time is the phase `verification` of real trials. Each task has `may_change` and two commands,
-and its agent edits one file two folders down. The same trials also run with nothing started
+and its agent edits one file in a folder of 100. The small task also runs with nothing started
 ahead, to show that this slows no other phase and hides no time.
+
+The first run builds two large images, which takes a few minutes.
 """
 
 import asyncio
@@ -27,21 +29,25 @@ from threeclocks.sandbox.docker.engine import connect, locate
 from threeclocks.spec.task import load_task
 
 ROUNDS = 3
-TRIALS = 7  # in each run
-FILES_IN_A_FOLDER = 100
-SMALL, LARGE = 1, 500  # folders
-EDITED = "src/0/0.txt"
+TRIALS = 5  # in each run
+SMALL = "100 files"
+# For each workspace: its folders under src/, as a shell lists them, and the one that is edited.
+WORKSPACES = {
+    SMALL: ("$(seq 0 0)", "0"),
+    "50,000 files in a tree": ("$(seq -w 0 499 | sed 's,.,&/,g')", "0/0/0"),
+    "50,000 files, 500 folders side by side": ("$(seq 0 499)", "0"),
+}
 TASK = """
 [accept]
-regression = "test -s src/0/1.txt"
+regression = "test -s {edited}"
 behaviour = "grep -q done {edited}"
 may_change = "{edited}"
 
 [workspace]
 setup = '''
-for folder in $(seq 0 {last_folder}); do
+for folder in {folders}; do
     mkdir -p src/$folder
-    for file in $(seq 0 {last_file}); do echo "$folder $file" > src/$folder/$file.txt; done
+    for file in $(seq 0 99); do echo "$folder $file" > src/$folder/$file.txt; done
 done'''
 """
 OTHER_PHASES = ("setup", "wait", "tools", "tests", "harness")
@@ -49,10 +55,10 @@ PHASES = "SELECT phase, sum(seconds) FROM ledger GROUP BY trial_id, phase"
 WALL = "SELECT epoch(ended_at - started_at) FROM runs"
 
 
-def make_task(folder, folders):
-    write_task(folder, f"echo done > {EDITED}")
-    text = TASK.format(edited=EDITED, last_folder=folders - 1, last_file=FILES_IN_A_FOLDER - 1)
-    (folder / "task.toml").write_text(text)
+def make_task(folder, folders, edited_folder):
+    edited = f"src/{edited_folder}/0.txt"
+    write_task(folder, f"echo done > {edited}")
+    (folder / "task.toml").write_text(TASK.format(edited=edited, folders=folders))
     return folder
 
 
@@ -61,16 +67,16 @@ async def image_of(task):
         return await backend.prepare(load_task(task, task.name))
 
 
-def run(task, figures, *, ahead=True, trials=TRIALS):
+def run(task, figures, *, ahead=True):
     """Runs the task, and adds each trial's phases and the run's wall time to `figures`."""
     arm = simulated(simulate={"ttft": 0.05, "tokens_per_s": 5000})
-    keys = {"tasks": str(task), "repeats": trials, "concurrency": 1, "arms": {"a": arm}}
+    keys = {"tasks": str(task), "repeats": TRIALS, "concurrency": 1, "arms": {"a": arm}}
     with tempfile.TemporaryDirectory() as place, ExitStack() as patches:
         if not ahead:
             patches.enter_context(patch.object(TrialStream, "prepare_next", AsyncMock()))
             patches.enter_context(patch.object(Toolbox, "expect_calls"))
         db = Path(place) / "traces" / "t.duckdb"
-        assert threeclocks.run_experiment(keys, db=db).arms[0].accepted == trials
+        assert threeclocks.run_experiment(keys, db=db).arms[0].accepted == TRIALS
         phases = threeclocks.query(PHASES, db=db).rows
         [(wall_s,)] = threeclocks.query(WALL, db=db).rows
     for phase, seconds in phases:
@@ -80,28 +86,31 @@ def run(task, figures, *, ahead=True, trials=TRIALS):
 
 def main():
     targets, api = Targets(), connect(locate()).api
-    small, large, plain, bare = defaultdict(list), defaultdict(list), defaultdict(list), []
+    figures = {name: defaultdict(list) for name in WORKSPACES}
+    plain, bare = defaultdict(list), []
     with tempfile.TemporaryDirectory() as place:
-        small_task = make_task(Path(place) / "small", SMALL)
-        large_task = make_task(Path(place) / "large", LARGE)
-        for task in (small_task, large_task):  # makes the images, and reads their files once
-            run(task, defaultdict(list), trials=1)
-        image = asyncio.run(image_of(small_task))
+        tasks = {
+            name: make_task(Path(place, f"t{number}"), *WORKSPACES[name])
+            for number, name in enumerate(WORKSPACES)
+        }
+        image = asyncio.run(image_of(tasks[SMALL]))
         for _ in range(ROUNDS):
-            run(small_task, small)
-            run(small_task, plain, ahead=False)
-            run(large_task, large)
+            run(tasks[SMALL], plain, ahead=False)
+            for name, task in tasks.items():
+                run(task, figures[name])
             bare += [bare_s(api, image) for _ in range(TRIALS)]
 
-    small_s, large_s = median(small["verification"]), median(large["verification"])
-    files = f"{LARGE * FILES_IN_A_FOLDER:,} files"
+    small = figures.pop(SMALL)
+    small_s = median(small["verification"])
     targets.note("a bare container, median", 1e3 * median(bare), "ms")
-    targets.note("verification, median", 1e3 * small_s, "ms")
-    targets.at_most("verification against the bare container", small_s / median(bare), 1, "×")
+    targets.note(f"verification with {SMALL}, median", 1e3 * small_s, "ms")
+    targets.at_most("    against the bare container", small_s / median(bare), 1, "×")
     plain_ratio = median(plain["verification"]) / median(bare)
-    targets.note("the same with nothing started ahead", plain_ratio, "×")
-    targets.note(f"verification with {files}, median", 1e3 * large_s, "ms")
-    targets.at_most(f"{files} against {FILES_IN_A_FOLDER}", large_s / small_s, 3, "×")
+    targets.note("    the same with nothing started ahead", plain_ratio, "×")
+    for name, large in figures.items():
+        large_s = median(large["verification"])
+        targets.note(f"verification with {name}, median", 1e3 * large_s, "ms")
+        targets.at_most(f"    against {SMALL}", large_s / small_s, 3, "×")
     for phase in OTHER_PHASES:
         targets.note(f"{phase}, median", 1e3 * median(small[phase]), "ms")
         targets.note("    with nothing started ahead", 1e3 * median(plain[phase]), "ms")
