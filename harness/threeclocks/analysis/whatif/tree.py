@@ -55,7 +55,7 @@ class WhatIfTree:
         self.calls = [node.call for node in chats if node.call]
         self._pooled = list(pooled(self.calls))
         # Serial: no call overlaps other work, and all the model's time is inside some call.
-        inside = {*chats, *(part for node in chats for part in node.children)}
+        inside = set(chats).union(*(node.children for node in chats))
         self._is_serial = all(node.alone for node in chats) and all(
             node in inside for node in self._nodes if node.account.phase in CALL_PHASES
         )

@@ -78,10 +78,10 @@ class EmbeddedTrials:
         kept = [part for part in self._heap if part.kind == kind]
         return self._trial_count - len(kept)
 
-    def elements(self, first: int) -> list[str]:
-        """The HTML of each part that is kept, starting with the trial whose index is `first`."""
-        parts = sorted(self._heap, key=lambda part: -part.negated_index != first)
-        return [part.html for part in parts]
+    def elements(self, first: int) -> tuple[list[str], list[str]]:
+        """The HTML of the parts that are kept: of the trial at index `first`, and the rest."""
+        of_first = [part.html for part in self._heap if part.negated_index == -first]
+        return of_first, [part.html for part in self._heap if part.negated_index != -first]
 
     def _pack(self, kind: str, priority: _Priority, value: object) -> None:
         text = orjson.dumps(value)

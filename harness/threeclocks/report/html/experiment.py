@@ -20,6 +20,7 @@ from threeclocks.store.queries.unfinished import UnfinishedTrial
 
 # What replaces these depends on the size of the rest, so it goes in last. Text from data cannot
 # hold them, since its < is escaped.
+_FIRST_TRIAL_PLACEHOLDER = "<!-- first trial -->"
 _TRIALS_PLACEHOLDER = "<!-- packed trials -->"
 _NOTICE_PLACEHOLDER = "<!-- left out -->"
 _NOTICE_BYTES = 1000
@@ -55,10 +56,13 @@ def experiment_page(
         waterfalls=embedded.left_out(WATERFALL),
         **commands,
     )
-    before, _, after = html.replace(_NOTICE_PLACEHOLDER, notice, 1).partition(_TRIALS_PLACEHOLDER)
     opens_with = report.look_at.trial_id if report.look_at else None
     first = next((index for index, trial in enumerate(records) if trial.trial_id == opens_with), 0)
-    return "".join([before, *embedded.elements(first), after])
+    of_first, others = embedded.elements(first)
+    html = html.replace(_NOTICE_PLACEHOLDER, notice, 1)
+    html = html.replace(_FIRST_TRIAL_PLACEHOLDER, "".join(of_first), 1)
+    before, _, after = html.partition(_TRIALS_PLACEHOLDER)
+    return "".join([before, *others, after])
 
 
 def served_experiment_page(

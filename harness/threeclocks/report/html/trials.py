@@ -27,6 +27,7 @@ from threeclocks.store.queries.unfinished import UnfinishedTrial
 from threeclocks.text import printable
 
 _printable_name = functools.lru_cache(4096)(printable)  # a few names come up in every trial
+_readable = functools.lru_cache(16)(readable_arguments)  # a reply and its tool both have them
 
 
 # What the page shows of a model call when it is opened, in the order of `_call_facts`.
@@ -182,7 +183,7 @@ def _messages(span: Span) -> list[Said]:
 
 def _message(kind: str, tool: str | None, text: str) -> Said:
     if kind == "tool_call":
-        text = readable_arguments(text)
+        text = _readable(text)
     return _printable_name(kind), _printable_name(tool) if tool else None, printable(text)
 
 

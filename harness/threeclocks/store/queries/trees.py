@@ -1,5 +1,6 @@
 """A run's trials with their spans, read in batches so that a large run needs little memory."""
 
+import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -119,10 +120,14 @@ def _start_times(
 
 def _spans_by_trial(rows: Sequence[tuple[Any, ...]]) -> dict[str, list[Span]]:
     spans: defaultdict[str, list[Span]] = defaultdict(list)
+    # The parts of a trial's calls all have the same attributes, and a span's are never changed.
+    parse_shared = functools.cache(orjson.loads)
     for stored, trial_id, trace_id, span_id, parent_id, name, start_ns, end_ns, content in rows:
-        attributes = orjson.loads(stored)
         if content:
+            attributes = orjson.loads(stored)
             attributes.update(orjson.loads(content))
+        else:
+            attributes = parse_shared(stored)
         span = Span(trace_id, span_id, parent_id, name, start_ns, end_ns, attributes)
         spans[trial_id].append(span)
     return spans

@@ -4,7 +4,8 @@
 function startSections(sections) {
   const isNew = (id) => sections.includes(byId(id));
   if (isNew("tasks")) startTasks();
-  if (isNew("trial")) startTrial();
+  // The trial is quick to show, and would otherwise wait behind one chart after another.
+  if (isNew("trial")) drawingQueue = Promise.all([drawingQueue, startTrial().catch(reportError)]);
   for (const name of Object.keys(DATA.charts ?? {})) {
     const node = byId(`chart-${name}`);
     if (!node) continue;
