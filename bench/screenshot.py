@@ -1,11 +1,16 @@
-"""Runs the demo, and saves the top of its HTML report as the picture that the README shows."""
+"""Runs the demo, and saves the top of its HTML report as the picture that the README shows.
 
+The README's text block is from what the same run prints.
+"""
+
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.report.html.browser import chromium, settle, watched
-from threeclocks import report_html, run_demo
+from threeclocks import report_html
+from threeclocks.places import DEFAULT_DB
 
 
 def picture(db, png):
@@ -24,6 +29,5 @@ def picture(db, png):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        db = Path(folder, "traces", "demo.duckdb")
-        run_demo(db=db, progress=True)
-        picture(db, sys.argv[1])
+        subprocess.run([sys.executable, "-m", "threeclocks", "demo"], cwd=folder, check=True)
+        picture(folder / DEFAULT_DB, sys.argv[1])
