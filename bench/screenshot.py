@@ -30,4 +30,4 @@ def picture(db, png):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "threeclocks", "demo"], cwd=folder, check=True)
-        picture(folder / DEFAULT_DB, sys.argv[1])
+        picture(Path(folder, DEFAULT_DB), sys.argv[1])
