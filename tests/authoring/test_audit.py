@@ -88,6 +88,16 @@ def test_a_recipe_in_prose_names_the_inner_function_that_the_solution_edits():
     assert evidence(f"{CLEAR}\n\nMake _round_up return it.", mined) == {"recipe": ["_round_up"]}
 
 
+def test_a_mend_that_follows_its_cause_is_a_recipe_and_a_request_is_not():
+    mend = "Track the excess\nin a local."
+    cause = "The weight was returned before anything checked it."
+    assert evidence(f"{CLEAR}\n\n{cause} {mend}", HEAVY)["recipe"] == [
+        "Track the excess in a local."
+    ]
+    assert "recipe" not in evidence(f"{CLEAR}\n\nNothing checks the weight. Use kilograms.", HEAVY)
+    assert "recipe" not in evidence(f"{CLEAR}\n\n{cause} Raise an error.", HEAVY)
+
+
 def test_comments_and_documentation_do_not_make_a_change_substantial():
     source = {"shop.py": "# a\n# b\n# c\n" + SHOP.replace("weight", "mass"), "NEWS.md": "a\nb\nc\n"}
     [flag] = audit(CLEAR, change({"shop.py": SHOP}, source))

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from threeclocks.authoring.audit.change import PATCH, MinedChange
-from threeclocks.authoring.audit.demands import added, demands, normalized
+from threeclocks.authoring.audit.demands import demands, normalized
 from threeclocks.authoring.audit.marks import solver_failure
+from threeclocks.authoring.audit.recipe import find_recipe
 from threeclocks.spec.task import Task
 from threeclocks.text import count, listed
 
@@ -19,14 +20,8 @@ _FEWEST_WORDS = 5
 _FEWEST_WORDS_BESIDE_AN_ISSUE = 9  # the issue has the particulars, and the agent cannot read it
 _MOST_LINES_PER_WORD = 4
 _LARGE_CHANGE_LINES = 200  # a larger one need not say still more
-_FEWEST_RECIPE_NAMES = 2
-_SHORTEST_QUOTED_LINE = 20
 _ISSUE = re.compile(r"\b(fix(e[sd])?|close[sd]?|resolve[sd]?|issue|see)\W{1,3}\d|/issues/\d", re.I)
 _REFERENCE = re.compile(r"https?://\S+|#\d+|\b[0-9a-f]{7,40}\b|^\w+(\(.*?\))?!?:", re.MULTILINE)
-# Only what looks like code: a plain word is in an instruction for its meaning.
-_CODE_WORD = re.compile(r"\b(?:\w*_\w+|[a-z]+[A-Z]\w*)\b")
-# An instruction has to give the interface.
-_SIGNATURE = re.compile(r"\s*(pub |export |async )*(def|fn|func|class|function|type)\b")
 _EMPTY_WORDS = frozenset(
     """a add added adds address also an and are as at be better bug bugs by case cases change
     changelog changes clean cleanup close closes code comment comments correct correctly doc docs
@@ -68,7 +63,9 @@ def audit_task(task: Task) -> list[AuditFlag]:
 def audit(instruction: str, change: MinedChange) -> list[AuditFlag]:
     instruction = instruction.replace(CLOSING, "")
     flags = [*_unstated(instruction, change), *_vague(instruction, change)]
-    flags += _recipe(instruction, change)
+    if recipe := find_recipe(instruction, change):
+        sentence = f"its instruction is the recipe: {recipe.sign}"
+        flags.append(AuditFlag("recipe", sentence, recipe.evidence))
     if change.size <= _MOST_TRIVIAL_LINES:
         sentence = f"it is trivial: its solution changes {count(change.size, 'line')} of code"
         flags.append(AuditFlag("trivial", sentence))
@@ -108,45 +105,3 @@ def _vague(instruction: str, change: MinedChange) -> Iterator[AuditFlag]:
         if cites_an_issue:
             sentence += ", and an issue that the agent cannot read"
         yield AuditFlag("vague", sentence)
-
-
-def _recipe(instruction: str, change: MinedChange) -> Iterator[AuditFlag]:
-    """Flags an instruction that has the solution's lines, or names that only the solution needs."""
-    said = normalized(instruction)
-    tested = normalized("\n".join(file.after for file in change.tests))
-    lines: set[str] = set()
-    for file in change.source:
-        text = file.after.split("\n")
-        code = (text[token.lines[0]] for token in file.added if token.kind == "other")
-        lines.update(normalized(line) for line in set(code) if not _SIGNATURE.match(line))
-    long_lines = [line for line in lines if len(line) >= _SHORTEST_QUOTED_LINE]
-    quoted = sorted(line for line in long_lines if line in said and line not in tested)
-    code_words = set(_CODE_WORD.findall(instruction))
-    in_tests = set(re.findall(r"\w+", tested))
-    inner = (code_words & added(change.source, "name")) - in_tests
-    invented = [name for name in inner if name not in change.parent_text]
-    private = [name for name in inner if name.startswith("_") and not name.endswith("__")]
-    file_names = (file.path.rpartition("/")[2] for file in change.source)
-    files = [name for name in file_names if name in said and name not in tested]
-    hints = sorted({*invented, *private, *files})
-    if quoted and 3 * len(quoted) >= len(long_lines):
-        sentence = f"its instruction is the recipe: it has the solution's {listed(quoted, 2, '; ')}"
-        yield AuditFlag("recipe", sentence, quoted)
-    elif len(hints) >= _FEWEST_RECIPE_NAMES and (invented or len(hints) > _FEWEST_RECIPE_NAMES):
-        sentence = f"its instruction is the recipe: only the solution needs {listed(hints, 5)}"
-        yield AuditFlag("recipe", sentence, hints)
-    elif places := _places_to_edit(instruction, change, in_tests):
-        sentence = f"its instruction is the recipe: it says to edit {listed(places, 5)}"
-        yield AuditFlag("recipe", sentence, places)
-
-
-def _places_to_edit(instruction: str, change: MinedChange, in_tests: set[str]) -> list[str]:
-    """The inner functions that the solution edits and the instruction's body names.
-
-    Whoever reports a fault names what they called, as the tests do. Whoever has found its cause
-    names what they edited. A subject line may name either, and does not say how.
-    """
-    subject, _, body = instruction.strip().partition("\n")
-    edited = {name for file in change.source for name in file.edited_functions}
-    named = set(_CODE_WORD.findall(body)) - set(_CODE_WORD.findall(subject))
-    return sorted(name for name in (named & edited) - in_tests if not name.endswith("__"))
