@@ -68,7 +68,8 @@ def measure(folder, url, kb, targets):
         what = f"{way.__name__}, {kb} kB request: added to"
         added_s, longer = first_s - direct_first_s, stream_s / direct_stream_s - 1
         targets.at_most(f"{what} the median first token", 1e3 * added_s, 3, "ms")
-        targets.note("    against the bare relay", added_s / relay_s, "×")
+        if relay_s > 0:  # on a busy host, what the relay adds may be lost in the noise
+            targets.note("    against the bare relay", added_s / relay_s, "×")
         targets.at_most(f"{what} 3,000 tokens/s", 100 * longer, 1, "%")
 
 
