@@ -7,7 +7,7 @@ not have write access" tells what was lacking. Any doubt is settled for the work
 import re
 
 _REACH = 200  # characters to each side
-_NEGATION = r"(?:\bnot|n't|\bcannot|\bnever|\bno longer|\bneither|\bnor)"
+_NEGATION = r"(?:\bnot|n't|\bcannot|\bnever|\bno longer|\bno need|\bneither|\bnor)"
 # Words that a negation reaches through.
 _FILLERS = (
     r"(?:(?:a|an|the|be|been|being|to|in|at|on|for|ever|even|actually|really|exactly|"
@@ -40,21 +40,43 @@ _GOVERNED = re.compile(
 )
 # "Did not expire on 6 May" denies a date, whereas "does not run on db-1" names a place.
 _GOVERNED_DATE = re.compile(rf"{_NEGATION}\s+{_FILLERS}{_WORD}on\s+$", re.IGNORECASE)
+# "If you do not convert to cents" and "amounts that are not in cents" describe the wrong case, and
+# "why not" proposes. This matches the text before such a negation.
+_SUPPOSED = re.compile(
+    r"(?:\b(?:if|when|whenever|unless|whether)\b(?:(?!\bthen\b)[^,.;:!?|])*"
+    r"|\b(?:that|who|which)\s+(?:is|are|was|were|do|does|did|has|have)\s*|\bwhy\s+)$",
+    re.IGNORECASE,
+)
+# "Anything other than 35 days is wrong" does not call 35 days wrong.
+_COMPARED = re.compile(
+    r"\b(?:than|but|except|beyond|past|over|under|above|below|before|after|without)\s+"
+    rf"{_OPENING_MARKS}$",
+    re.IGNORECASE,
+)
 _PREPOSITION = re.compile(r"(?:to|into|as|in|at|for|by)\s+", re.IGNORECASE)
 _CALLED_WRONG = re.compile(
     r"""["')`]*\s+(?:is|are|was|were|would be)(?:\s+(?:wrong|incorrect|false)|"""
     r"(?:n't|\s+not)\s+(?:correct|right|true|the (?:answer|case)))\b",
     re.IGNORECASE,
 )
+_REMOVAL = r"\b(?:avoid\w*|remov(?:e|ed|ing)|delet(?:e|ed|ing)|drop(?:ped|ping)?|deprecated)"
+# "Replace it with a policy" warns, whereas "replace the policy with it" does not.
+_REPLACED = re.compile(rf"\breplac(?:e|ing)\s+{_FILLERS}{_OPENING_MARKS}$", re.IGNORECASE)
 _WARNED_OF = re.compile(
-    rf"(?:{_NEGATION}|\bno|\bavoid\w*|\bremove|\bdrop|\bstop|\binstead of|\brather than|\bwithout)"
+    rf"(?:{_NEGATION}|\bno|{_REMOVAL}:?|\bstop|\binstead of|\brather than|\bwithout)"
     rf"\s+(?:{_WORD}){{0,5}}{_OPENING_MARKS}[\w.]*\(?$",
     re.IGNORECASE,
 )
+# "Do not remove it" and "never call without it" insist on it.
+_INSISTED_ON = re.compile(
+    rf"{_NEGATION}\s+(?:{_REMOVAL}|(?:{_WORD}){{0,4}}without)\s+{_FILLERS}{_OPENING_MARKS}$",
+    re.IGNORECASE,
+)
 _RULED_OUT = re.compile(
-    r"""["')`]*\s+(?:(?:is|are|was|were|does|do|must|should|may|can|ca|will|wo)"""
-    r"(?:n't|not|\s+not|\s+never)|(?:is |are )?no longer|"
-    r"(?:is|are|was|were|has been|have been) (?:removed|dropped|deprecated))\b",
+    r"""["')`:]*\s+(?:(?:argument|parameter|option|flag|setting|keyword|\|)\s+)?"""
+    r"(?:(?:is|are|was|were|does|do|must|should|may|can|ca|will|wo)(?:n't|not|\s+not|\s+never)"
+    r"(?!\s+(?:optional|be (?:omitted|removed|dropped)))|(?:is |are )?no longer|"
+    r"(?:(?:is|are|was|were|has been|have been) )?(?:now )?(?:removed|dropped|deprecated|gone))\b",
     re.IGNORECASE,
 )
 
@@ -64,15 +86,21 @@ def is_denied(match: re.Match[str]) -> bool:
     before, after = _sides(match)
     if preposition := _PREPOSITION.match(match[0]):
         before += preposition[0]
-    if match[0][:1].isdigit() and _GOVERNED_DATE.search(before):
+    negation = _GOVERNED.search(before)
+    if not negation and match[0][:1].isdigit():
+        negation = _GOVERNED_DATE.search(before)
+    if negation and not _SUPPOSED.search(before[: negation.start()]):
         return True
-    return bool(_GOVERNED.search(before) or _CALLED_WRONG.match(after))
+    return bool(_CALLED_WRONG.match(after)) and not _COMPARED.search(before)
 
 
 def may_be_denied(match: re.Match[str]) -> bool:
     """Whether the sentence denies the match, or probably only warns against it."""
     before, after = _sides(match)
-    return is_denied(match) or bool(_WARNED_OF.search(before) or _RULED_OUT.match(after))
+    if _INSISTED_ON.search(before):
+        return False
+    warned_of = _WARNED_OF.search(before) or _REPLACED.search(before) or _RULED_OUT.match(after)
+    return bool(warned_of) or is_denied(match)
 
 
 def _sides(match: re.Match[str]) -> tuple[str, str]:
