@@ -6,7 +6,7 @@ import os
 from threeclocks.spans.names import JUDGE_OPENING
 from threeclocks.spec.task import Task
 
-PROMPT_VERSION = 1  # is in the fingerprint of each task that has a rubric
+PROMPT_VERSION = 2  # is in the fingerprint of each task that has a rubric
 
 SYSTEM = """\
 You judge a piece of work against a rubric. You do not know who or what made it.
