@@ -161,3 +161,14 @@ def test_every_case_of_a_test_goes_if_its_ids_follow_a_sets_order():
         [run("passed", "a-b"), run("passed", "a-b")],
     )
     assert (tests.behaviour, tests.regression) == (["new"], ["old"])
+
+
+def test_no_case_counts_if_a_failure_moves_between_cases_with_the_hash_seed():
+    def run(*failed):
+        tests = ["new", "old", "moves[0]", "moves[1]", "moves[2]", "one[0]", "one[1]"]
+        return RunOfTests({test: "failed" if test in failed else "passed" for test in tests})
+
+    before = [run("new", "moves[0]"), run("new", "moves[1]")]
+    after = [run("moves[0]"), run("moves[1]", "one[0]")]
+    tests = sort_tests(before, after, run("new"), [run(), run()])
+    assert (tests.behaviour, tests.regression) == (["new"], ["old", "one[1]"])

@@ -1,6 +1,7 @@
 """Runs a commit's tests before and after its change, to learn which of them count."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -92,13 +93,17 @@ def tests_that_hold(
 ) -> ClassifiedTests:
     """Sorts the tests, from runs of the commit's own files and runs of the suite."""
     flaky = _inconsistent(before) | _inconsistent(after) | _inconsistent(suite_after)
+    # Numbered cases that follow a set's order keep their ids and swap their values, so a failure
+    # moves from one id to another. Under a third seed it could be any of them.
+    unsteady_cases = Counter(map(_function, flaky))
+    reordered = {function for function, cases in unsteady_cases.items() if cases > 1}
     # A test that passes alone and fails in the suite, or the reverse, depends on the others.
     for alone, in_suite in ((before[0], suite_before), (after[0], suite_after[0])):
         shared = alone.outcomes.keys() & in_suite.outcomes.keys()
         flaky |= {test for test in shared if alone.outcomes[test] != in_suite.outcomes[test]}
     # If one id of a parametrized test changes between runs, the others held only by chance.
     everywhere = set(after[0].outcomes).intersection(*(run.outcomes for run in suite_after))
-    changing = {_function(test) for test in flaky if test not in everywhere}
+    changing = {_function(test) for test in flaky if test not in everywhere} | reordered
     fixed = _fixed(before[0], after[0])
     always_pass = suite_before.with_outcome("passed") & suite_after[0].with_outcome("passed")
     flaky |= {test for test in fixed | always_pass if _function(test) in changing}
