@@ -142,7 +142,8 @@ def test_options_replace_the_rule_and_a_scope_moves_the_gate(db, cli):
     by_cost = cli("compare", "old", "quick", "--goal=Cost", "--format=json", "--db", db)
     assert json.loads(by_cost.out)["decision"]["goal"] == "cost"
     comment = cli("compare", "old", "quick", "--rate-loss=1%", "--format=markdown", "--db", db)
-    assert "but it may fail up to 5 points more often:**" in comment.out
+    assert "may fail up to 5 points more often than old" in comment.out
+    assert "though it is faster per accepted task:**" in comment.out
     with pytest.raises(BadInput, match=r"^--rate-loss: should be a share .* 0\.1 or \"10%\""):
         compare_arms("old", "quick", rate_loss=10, db=db)
 

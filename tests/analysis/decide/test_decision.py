@@ -68,7 +68,10 @@ def test_a_loss_that_is_not_ruled_out_is_in_the_claim():
     base, candidate = grid(5, 3), grid(5, 3, 0.5)
     decision = decided(base, candidate)
     assert (decision.verdict, decision.more_repeats) == ("undecided", 5)  # 1 − 0.025^(1/40) < 10%
-    assert claim(decision).endswith("but it may fail up to 18 points more often:")
+    reason, merit = claim(decision).split(", though ")
+    assert reason.startswith("Undecided, since ")
+    assert "may fail up to 18 points more often than" in reason
+    assert merit == "it is faster per accepted task:"
     assert decided(base, candidate, rate_loss=0.2).verdict == "swap"
 
 

@@ -129,9 +129,10 @@ def claim_of(decision: Decision, names: Names, matchup: Matchup) -> str:
             claim = f"Keep {base}, since {candidate} {_fails_more(decision)} {where}"
             return claim + _joined(", though it", _merits(decision))
         case "rate-in-doubt":
-            drawbacks = [_may_fail_more(decision.rate_diff), *_other_goal_drawback(decision)]
-            claim = f"{candidate} is {better} per accepted task than {base} {where}"
-            return f"Undecided, since {claim}{_joined(', but it', drawbacks)}"
+            doubt = f"{candidate} {_may_fail_more(decision.rate_diff)} than {base} {where}"
+            merit = f"though it is {better} per accepted task"
+            drawback = _joined(" and", _other_goal_drawback(decision))
+            return f"Undecided, since {doubt}{drawback}, {merit}"
         case "too-close" if not all(matchup.accepted_rates):
             failing = candidate if matchup.accepted_rates[0] else base
             return f"Undecided on {candidate} against {base}, though {failing} {_NONE} {where}"
