@@ -317,6 +317,23 @@ def test_each_lever_is_priced_on_the_history_and_its_check_agrees(home):
         home.read(experiment="levers.toml")
 
 
+def test_the_report_ends_by_naming_the_experiment_and_the_mining_of_tasks(home):
+    history().save(home.folder)
+
+    def last_commands(*options):
+        text = CliRunner().invoke(app, ["logs", *options], catch_exceptions=False).stdout
+        return [line.split("  # ")[0] for line in text.splitlines()[-2:]]
+
+    assert last_commands() == [
+        "Next: threeclocks logs --experiment levers.toml",
+        "Next: threeclocks tasks mine . --best 30",
+    ]
+    # The default database of other commands is not that of `logs`, so it must be named again.
+    assert last_commands("--db", "traces/traces.duckdb")[0] == (
+        "Next: threeclocks logs --db traces/traces.duckdb --experiment levers.toml"
+    )
+
+
 def test_a_large_context_also_costs_what_was_sent_again_after_a_pause(home):
     log = ClaudeLog().ask().reply(2, read=90_000)
     log.ask(after_s=7200).reply(2, read=0, written=120_000).save(home.folder)
@@ -325,7 +342,7 @@ def test_a_large_context_also_costs_what_was_sent_again_after_a_pause(home):
     written_usd = list_price_usd("anthropic", OPUS, Usage(70_000, 0, 0, 70_000), None, None)
     assert levers["context"].extra_cost_usd == pytest.approx(-written_usd, rel=0.01)
     assert "one-hour cache" not in levers["cache"].basis
-    assert levers["cache"].check.startswith(f"threeclocks logs {home.folder} --since 7d --db")
+    assert levers["cache"].check == f"threeclocks logs {home.folder} --since 7d"
 
 
 def test_a_command_that_is_slower_than_the_tests_is_a_lever_and_unsplit_time_is_owned_up_to(home):

@@ -94,6 +94,8 @@ def with_levers(
 ) -> LogsReport:
     """The report of a run of logs, from its plain one. `again` and `db` are for its commands."""
     of_logs = logs_data(connection, report.run)
+    if db != logs_db():
+        again = [*again, "--db", str(db)]
     return logs_report(report, data.trials, of_logs, ListPrices(), again, db_words(db))
 
 

@@ -42,8 +42,8 @@ class LeverInputs:
     commands: Sequence[CommandTime]
     models: Mapping[str, ModelClocks]
     market: Market
-    logs_command: Sequence[str]  # that selects the same requests again
-    db_words: Sequence[str]
+    logs_command: Sequence[str]  # that selects the same requests again, in the same database
+    db_words: Sequence[str]  # for other commands, whose default database is another
 
     def command(self, *words: str) -> str:
         return shlex.join(["threeclocks", *words, *self.db_words])
@@ -55,11 +55,11 @@ class LeverInputs:
         if "--since" in words:
             position = words.index("--since")
             del words[position : position + 2]
-        return self.command(*words, "--since", "7d")
+        return shlex.join(["threeclocks", *words, "--since", "7d"])
 
     @property
     def experiment_command(self) -> str:
-        return self.command(*self.logs_command, "--experiment", EXPERIMENT_FILE)
+        return shlex.join(["threeclocks", *self.logs_command, "--experiment", EXPERIMENT_FILE])
 
 
 def levers(inputs: LeverInputs) -> tuple[HistoryLever, ...]:

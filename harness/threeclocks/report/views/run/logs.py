@@ -256,18 +256,19 @@ def _share(seconds: float, whole_s: float) -> str:
 
 
 def _next_commands(report: LogsReport, db: Path) -> list[NextCommand]:
+    mine = next_command(
+        "tasks", "mine", ".", "--best", "30", why="in your repository, for tasks to try a lever on"
+    )
+    if report.experiment:
+        dry_run = shlex.join(["threeclocks", "run", report.experiment, "--dry-run"])
+        return [mine, NextCommand(dry_run, "once its `tasks` names their folder")]
     commands = [
         next_command("show", report.slowest_requests[0].trial_id, db=db, why="the slowest request"),
         next_command("report", report.run, "--open", db=db, why="the page"),
     ]
-    if report.experiment:
-        dry_run = shlex.join(["threeclocks", "run", report.experiment, "--dry-run"])
-        return [
-            next_command("tasks", "mine", ".", why="in your repository, for tasks to try it on"),
-            NextCommand(dry_run, "the experiment that was written"),
-        ]
-    writes = next((lever.check for lever in report.levers if lever.arm), None)
-    return [*commands, NextCommand(writes, "writes the arms")] if writes else commands
+    if writes := next((lever.check for lever in report.levers if lever.arm), None):
+        commands.append(NextCommand(writes, "writes the levers as arms"))
+    return [*commands, mine]
 
 
 def _csv_rows(report: LogsReport) -> CsvRows:
