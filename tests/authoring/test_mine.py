@@ -253,6 +253,7 @@ def test_a_failing_command_shows_its_output_at_once_and_once(repository, capsys)
     with pytest.raises(BadInput):
         mine(repository, test="echo no runner here # {tests}", progress=True, concurrency=1)
     printed = capsys.readouterr().err
+    assert printed.startswith(f"mining {repository.top.name}: ")
     assert printed.count("no runner here") == 1
     assert printed.index("no runner here") < printed.index("skipped")
 

@@ -128,6 +128,7 @@ def mine_tasks(
                 estimated_usd=assistants.estimated_usd if assistants else None,
             )
 
+        notify(f"mining {history.top.name}: each task takes several runs of its tests")
         with tidy_parents(folder):
             return blocking.run(mine())
 
