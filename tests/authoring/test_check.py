@@ -142,13 +142,22 @@ def test_facts_are_given_away_together_and_not_by_scattered_mentions(tmp_path):
     assert found("out.md", "Saver") == ["the value of the fact 'Saver' appears in out.md"]
 
 
+def test_tasks_that_pass_are_followed_by_the_command_that_runs_them(cli, tmp_path):
+    task(tmp_path / "set/good")
+    text = cli("tasks", "check", "./set", "--sandbox", "local", "--repeats", "1").out
+    assert text.splitlines()[-1].startswith(
+        "Next: threeclocks run --model CURRENT --model NEW --repeats 5 --tasks ./set "
+        "--until-decided --dry-run"
+    )
+
+
 def test_one_failure_is_exit_status_1_and_the_rest_are_still_checked(cli, tmp_path):
     task(tmp_path / "set/good")
     task(tmp_path / "set/bad", solve=r"printf '[red]\033[2J'; false")
     command = ("tasks", "check", "./set", "--sandbox", "local")
     text = cli(*command, status=1).out
     assert "[red]\\x1b[2J" in text
-    assert "1 of 2 tasks passed" in text
+    assert text.endswith("1 of 2 tasks passed.\n")
     rows = json.loads(cli(*command, "--format", "json", status=1).out)
     assert [(x["task"], x["passed"]) for x in rows] == [("bad", False), ("good", True)]
     assert "--repeats" in cli(*command, "--repeats", "0", status=2).err

@@ -106,7 +106,7 @@ def check(
         build_secrets=build_secret or (),
         progress=True,
     )
-    emit(task_checks_view(checks), format, output)
+    emit(task_checks_view(checks, patterns or (), experiment), format, output)
     if not all(task_check.passed for task_check in checks):
         raise typer.Exit(1)
 

@@ -14,12 +14,13 @@ from threeclocks.report.document import (
     Column,
     Document,
     Line,
+    NextCommand,
     Paragraph,
     Phrase,
     Table,
     Warnings,
 )
-from threeclocks.report.views.common import csv_of_records
+from threeclocks.report.views.common import csv_of_records, next_command
 from threeclocks.results.tasks import (
     CleanedImages,
     ImportedTask,
@@ -54,7 +55,10 @@ def listed_tasks_view(tasks: Sequence[ListedTask]) -> Document:
     return _document(table, below, markdown_columns=[reasons])
 
 
-def task_checks_view(checks: Sequence[TaskCheck]) -> Document:
+def task_checks_view(
+    checks: Sequence[TaskCheck], patterns: Sequence[str] = (), experiment: Path | None = None
+) -> Document:
+    """`patterns` and `experiment`, as they were typed, are only for the command that is next."""
     columns: list[Column[TaskCheck]] = [
         Column("task", lambda check: check.task, is_text=True),
         Column("result", lambda check: "ok" if check.passed else "FAILED", is_text=True),
@@ -72,8 +76,21 @@ def task_checks_view(checks: Sequence[TaskCheck]) -> Document:
             below.append(Paragraph(line, label=[Phrase("    ")]))
     passed = len(checks) - len(failures)
     below += [BlankLine(), Paragraph(f"{passed:,} of {count(len(checks), 'task')} passed.")]
+    if not failures and (patterns or experiment):
+        below.append(_run_command(patterns, experiment))
     notes = Column("notes", _notes, is_text=True)
     return _document(Table(columns, checks), below, markdown_columns=[notes])
+
+
+def _run_command(patterns: Sequence[str], experiment: Path | None) -> NextCommand:
+    if experiment:
+        words = [str(experiment)]
+    else:
+        words = ["--model", "CURRENT", "--model", "NEW", "--repeats", "5"]
+    for pattern in patterns:
+        words += ["--tasks", pattern]
+    words += ["--until-decided", "--dry-run"]
+    return next_command("run", *words, why="the plan and its cost")
 
 
 def mining_view(mining: Mining) -> Document:
