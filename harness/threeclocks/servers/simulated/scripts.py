@@ -1,6 +1,9 @@
 """What the simulated model says: the model-written script of each task."""
 
+import base64
+import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -60,6 +63,20 @@ def _script(task: Task, name: str) -> Script | None:
             return validate(Script, read_toml(file), file)
     if not (solution := task.folder / "solution" / "solve.sh").is_file():
         return None
-    call = ScriptedCall(tool="bash", arguments={"command": read_text(solution)})
+    call = ScriptedCall(tool="bash", arguments={"command": _solving_command(solution)})
     first = ScriptedReply(text="I am simulated, and run the reference solution.", call=(call,))
     return Script(reply=(first, ScriptedReply(text="Done.")))
+
+
+def _solving_command(script: Path) -> str:
+    """The solution as one command. It brings any files that lie beside it, such as a patch."""
+    files = sorted(file for file in script.parent.rglob("*") if file.is_file())
+    if files == [script]:
+        return read_text(script)
+    lines = ["solution=$(mktemp -d)"]
+    for file in files:
+        copy = f'"$solution"/{shlex.quote(file.relative_to(script.parent).as_posix())}'
+        encoded = base64.b64encode(file.read_bytes()).decode()
+        lines.append(f'mkdir -p "$(dirname {copy})" && echo {encoded} | base64 -d > {copy}')
+    lines.append(f'bash "$solution"/{script.name}')
+    return "\n".join(lines)
