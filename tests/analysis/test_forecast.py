@@ -92,6 +92,12 @@ def test_until_decided_has_a_likely_and_a_greatest_cost(past):
     assert forecast(DESIGN, past).likely_trials is None
 
 
+def test_a_plan_that_is_too_small_to_stop_early_promises_no_decision():
+    text = " ".join(sized(2, 3, looks=(1, 2, 3)).sentences)
+    assert "likely to run all 12 trials, and may end undecided" in text
+    assert "likely to be decided" not in text
+
+
 def test_a_run_that_goes_on_is_forecast_for_its_new_trials_alone(past):
     design = replace(DESIGN, new_trials={"new": {"t0": 4}}, budget_usd=1, spent_usd=0.9)
     planned = forecast(design, past)

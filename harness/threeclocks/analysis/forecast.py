@@ -310,8 +310,13 @@ def _about_power(figures: Forecast, design: Design) -> Iterator[str]:
 
 
 def _about_spending(figures: Forecast, design: Design) -> Iterator[str]:
-    if figures.likely_trials is not None:
-        most = sum(design.trials_of(arm) for arm in design.arms)
+    most = sum(design.trials_of(arm) for arm in design.arms)
+    if figures.likely_trials == most:
+        yield (
+            f"Even if the arms differ {LIKELY_DIFFERENCE:g}-fold, it is likely to run all "
+            f"{count(most, 'trial')}{_in_brackets(figures.cost_usd)}, and may end undecided."
+        )
+    elif figures.likely_trials is not None:
         likely_cost = _in_brackets(figures.likely_cost_usd)
         yield (
             f"If the arms differ {LIKELY_DIFFERENCE:g}-fold, it is likely to be decided after "
