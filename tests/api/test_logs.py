@@ -299,6 +299,8 @@ def test_each_lever_is_priced_on_the_history_and_its_check_agrees(home):
     factor = usd(0, 1000, "fast") / usd(0, 1000)
     assert fast.extra_cost_usd == pytest.approx(report.cost_usd * (factor - 1))
     assert fast.usd_per_hour_saved == pytest.approx(fast.extra_cost_usd / fast.saves_s * 3600)
+    price = f"so each hour saved costs at least ${fast.usd_per_hour_saved:,.2f}"
+    assert price in " ".join(report.answer)
     assert levers["cache"].extra_cost_usd == pytest.approx(
         usd(90_000, 0) - usd(0, 90_000), rel=0.01
     )

@@ -202,4 +202,5 @@ def _effect(lever: HistoryLever) -> str:
     if lever.usd_per_hour_saved is None:
         return effect
     more, per_hour = units.usd(lever.extra_cost_usd), units.usd(lever.usd_per_hour_saved)
-    return f"{effect} for {more} more, or {'at least ' if is_ceiling else ''}{per_hour} an hour"
+    at_least = "at least " if is_ceiling else ""
+    return f"{effect} for {more} more, so each hour saved costs {at_least}{per_hour}"
