@@ -1,13 +1,17 @@
 """A report fits one screen, says where the rest is, and hides nothing that a decision needs."""
 
 import shlex
+from dataclasses import replace
 
 import pytest
 from rich.cells import cell_len
 
 from tests.store.recording import call, recording
+from threeclocks import compare_arms
 from threeclocks.api.report import get_report
+from threeclocks.report.document import NextCommand
 from threeclocks.report.formats import terminal
+from threeclocks.report.views.compare import compare_view
 from threeclocks.report.views.run.report import run_view
 
 SCREEN_LINES = 40
@@ -56,9 +60,10 @@ def words(text):
 @pytest.mark.parametrize("command", [["report"], ["compare", "base", "quick"]])
 def test_four_arms_on_thirty_tasks_fit_and_full_has_each_task(cli, db, command):
     short = cli(*command, "--db", db).out
-    *body, more, next_command = short.splitlines()
-    assert len(body) + 2 <= SCREEN_LINES and max(map(cell_len, body)) <= 100
-    assert "--full" in more and next_command.startswith("Next: ")
+    text, commands = short.split("\nMore: ")
+    body, (more, *next_commands) = text.splitlines(), commands.splitlines()
+    assert len(short.splitlines()) <= SCREEN_LINES and max(map(cell_len, body)) <= 100
+    assert "--full" in more and {line[:6] for line in next_commands} == {"Next: "}
     assert "simulated model" in body[0] and "code/t17" not in short
     full = cli(*command, "--db", db, "--full").out
     assert "code/t17" in full and "--full" not in full
@@ -72,9 +77,27 @@ def test_a_swap_says_what_it_gives_up_and_the_table_has_each_verdict(cli, db):
         assert row in text
 
 
+def test_a_decided_report_names_the_comparison_of_its_best_candidate(cli, db):
+    assert "Next: threeclocks compare four:base four:quick" in cli("report", "--db", db).out
+
+
+def test_a_decided_comparison_of_an_experiment_names_the_next_model_and_the_history(db):
+    compared = compare_arms("base", "quick", db=db)
+
+    def commands(can_extend):
+        blocks = compare_view(replace(compared, can_extend=can_extend)).blocks
+        return [block.command for block in blocks if isinstance(block, NextCommand)]
+
+    assert commands(can_extend=False) == ["threeclocks report four"]
+    assert commands(can_extend=True) == [
+        "threeclocks run --extend four --model PROVIDER/MODEL --dry-run",
+        "threeclocks history quick",
+    ]
+
+
 def test_the_command_that_it_names_prints_the_rest(cli, db):
-    more = cli("report", "doubtful", "--db", db).out.splitlines()[-2]
-    arguments = shlex.split(more, comments=True)[2:]
+    more = cli("report", "doubtful", "--db", db).out.split("More: ")[1].splitlines()[0]
+    arguments = shlex.split(more, comments=True)[1:]
     assert cli(*arguments).out == cli("report", "doubtful", "--db", db, "--full").out
     assert "More: add --full" in cli("report", "--exclude", "t1", "--db", db).out
 

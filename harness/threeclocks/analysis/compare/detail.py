@@ -54,6 +54,7 @@ class Compared(Comparison):
     unfinished: tuple[str, ...]  # a sentence for each run that is not complete
     allowance: str | None  # what the decision's intervals allow for, or do not
     next_step: NextStep | None
+    can_extend: bool  # both arms are of one experiment's run, to which an arm can be added
     excluded: tuple[str, ...]  # the tasks of `--exclude`
     caveats: tuple[str, ...]  # of a hardly used trick, or an arm added later or judged again
     gate: Gate | None
@@ -139,6 +140,7 @@ def compared(
         unfinished=unfinished,
         allowance=standing.allowance(base, candidate, decision, matchup),
         next_step=standing.next_step(base, candidate, decision),
+        can_extend=base.run == candidate.run and base.data.run.conditions.is_experiment,
         excluded=base.data.excluded,
         gate=gates.of_comparison(
             requirements, comparison, matchup, gate_scope, complete=not unfinished

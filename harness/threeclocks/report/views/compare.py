@@ -20,6 +20,7 @@ from threeclocks.report.document import (
     Details,
     Document,
     Heading,
+    NextCommand,
     ShortForm,
     Table,
     Warnings,
@@ -83,10 +84,7 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
         ]
     ):
         blocks.append(Details("Where the difference comes from", details))
-    why = decision.exclusion_reminder(compared.excluded)
-    report_command = next_command("report", compared.candidate_run, db=db, why=why)
-    blocks.append(Warnings(compared.warnings))
-    blocks.append(decision.command_of(compared.next_step, db) or report_command)
+    blocks += [Warnings(compared.warnings), *_next_commands(compared, db)]
     short_blocks = [*leading, *with_rows([_phases_table(compared)]), Warnings(compared.warnings)]
     return Document(
         blocks,
@@ -121,6 +119,21 @@ def _csv_rows(compared: Compared) -> CsvRows:
         for field in _CSV_FIGURES
     ]
     return csv_of_records(records)
+
+
+def _next_commands(compared: Compared, db: Path) -> list[NextCommand]:
+    if command := decision.command_of(compared.next_step, db):
+        return [command]
+    run, verdict = compared.candidate_run, compared.decision.verdict
+    if verdict == "undecided" or not compared.can_extend:
+        why = decision.exclusion_reminder(compared.excluded)
+        return [next_command("report", run, db=db, why=why)]
+    chosen = compared.candidate if verdict == "swap" else compared.base
+    new_arm = ["--model", "PROVIDER/MODEL", "--dry-run"]
+    return [
+        next_command("run", "--extend", run, *new_arm, db=db, why="a new model"),
+        next_command("history", chosen, db=db, why="this arm over its runs"),
+    ]
 
 
 def _heading(compared: Compared) -> Heading:

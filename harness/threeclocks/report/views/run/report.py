@@ -5,7 +5,15 @@ from pathlib import Path
 from threeclocks.analysis.run.answer import MOST_DECISIONS_IN_WORDS
 from threeclocks.analysis.run.summary import Report
 from threeclocks.places import DEFAULT_DB
-from threeclocks.report.document import Answer, Block, CsvRows, Document, Heading, Warnings
+from threeclocks.report.document import (
+    Answer,
+    Block,
+    CsvRows,
+    Document,
+    Heading,
+    NextCommand,
+    Warnings,
+)
 from threeclocks.report.strings import to_the_minute
 from threeclocks.report.views import decision
 from threeclocks.report.views.common import csv_of_arms, next_command, spent, with_rows
@@ -60,23 +68,28 @@ def run_view(report: Report, db: Path = DEFAULT_DB) -> Document:
         blocks += with_rows(make_table(report) for make_table in _DETAIL_TABLES)
     blocks += with_rows([set_aside_table(report)])
     blocks.append(Warnings(report.warnings))
-    if command := decision.command_of(report.next_step, db):
-        blocks.append(command)
-    elif not has_steps(report) and report.comparisons:
-        arms = [report.comparisons[0].base, _first_candidate(report)]
-        sides, why = (
-            (f"{report.run}:{arm}" for arm in arms),
-            decision.exclusion_reminder(report.excluded),
-        )
-        blocks.append(next_command("compare", *sides, db=db, why=why))
-    elif trial := report.look_at:
-        blocks.append(next_command("show", trial.trial_id, db=db, why=trial.why))
+    blocks += _next_commands(report, db)
     return Document(
         blocks,
         json_value=report.to_dict,
         csv_rows=lambda: _csv_rows(report),
         short_form=short_form(report, db),
     )
+
+
+def _next_commands(report: Report, db: Path) -> list[NextCommand]:
+    if command := decision.command_of(report.next_step, db):
+        return [command]
+    commands = []
+    if report.comparisons:
+        arms = [report.comparisons[0].base, _first_candidate(report)]
+        sides = [f"{report.run}:{arm}" for arm in arms]
+        why = decision.exclusion_reminder(report.excluded) or "why they differ"
+        commands.append(next_command("compare", *sides, db=db, why=why))
+    if report.look_at and (has_steps(report) or not report.comparisons):
+        trial = report.look_at
+        commands.append(next_command("show", trial.trial_id, db=db, why=trial.why))
+    return commands
 
 
 def _first_candidate(report: Report) -> str:
