@@ -96,6 +96,7 @@ def test_a_plan_that_is_too_small_to_stop_early_promises_no_decision():
     text = " ".join(sized(2, 3, looks=(1, 2, 3)).sentences)
     assert "likely to run all 12 trials, and may end undecided" in text
     assert "likely to be decided" not in text
+    assert "once, at the end, so it runs all 12" in " ".join(sized(2, 3, looks=(3,)).sentences)
 
 
 def test_a_run_that_goes_on_is_forecast_for_its_new_trials_alone(past):

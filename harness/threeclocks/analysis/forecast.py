@@ -311,7 +311,9 @@ def _about_power(figures: Forecast, design: Design) -> Iterator[str]:
 
 def _about_spending(figures: Forecast, design: Design) -> Iterator[str]:
     most = sum(design.trials_of(arm) for arm in design.arms)
-    if figures.likely_trials == most:
+    if len(design.looks) == 1:
+        yield f"It looks at the results once, at the end, so it runs all {count(most, 'trial')}."
+    elif figures.likely_trials == most:
         yield (
             f"Even if the arms differ {LIKELY_DIFFERENCE:g}-fold, it is likely to run all "
             f"{count(most, 'trial')}{_in_brackets(figures.cost_usd)}, and may end undecided."
