@@ -59,6 +59,7 @@ _ABOUT_CALL_COUNTS = {
         "charge for such a call, so your bill may be higher than the cost shown."
     ),
 }
+_ABOUT_TIMING_ALONE = ("bursts", "holding_decoding")
 
 
 def about_run(run: RunSummary, data: RunData, solved: Set[str] = frozenset()) -> Iterator[str]:
@@ -209,7 +210,9 @@ def _about_prices(data: RunData) -> Iterator[str]:
 
 def _about_calls(rows: Sequence[CallCounts]) -> Iterator[str]:
     for field_name, warning in _ABOUT_CALL_COUNTS.items():
-        if calls := _by_arm((row.arm, getattr(row, field_name)) for row in rows):
+        # The run's own calls, such as a judge's, are on no clock.
+        relevant = (row for row in rows if row.arm or field_name not in _ABOUT_TIMING_ALONE)
+        if calls := _by_arm((row.arm, getattr(row, field_name)) for row in relevant):
             yield warning.format(calls=count(calls.total(), "call"), arms=_whose(calls))
     if keys := sorted({key for row in rows for key in row.unknown_usage_keys}):
         calls = _by_arm((row.arm, row.unknown_usage) for row in rows)

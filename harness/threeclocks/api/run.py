@@ -260,6 +260,8 @@ def _opening_lines(run_id: str, plan: Plan, db: Path) -> list[str]:
     trials = count(plan.trials, "trial")
     if plan.extension:
         trials = f"{count(plan.trials, 'trial')} beside the {plan.stored_trials:,} that it has,"
+    elif plan.run and not plan.trials:
+        trials = "no trial left to run"
     elif plan.run:
         trials = f"{plan.trials:,} left of {count(plan.stored_trials + plan.trials, 'trial')}"
     if plan.until_decided:

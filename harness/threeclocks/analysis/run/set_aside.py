@@ -20,7 +20,7 @@ from threeclocks.store.queries.records import (
 _REASONS = {
     EXCLUDED: "--exclude leaves its task out",
     TASK_CHANGED: "the run now has another version of the task",
-    JUDGED_LATER: "its work was judged on resuming, and counts as a copy",
+    JUDGED_LATER: "it was judged on resuming, and a copy with that verdict counts in its place",
     DRIFT_CHECK: "it only repeats an older trial, to check for drift",
 }
 

@@ -33,8 +33,9 @@ def _trial(row: CsvRow, trials: Sequence[TrialRecord]) -> TrialRecord:
         if len(matches) != 1 or len(typed) < _SHORTEST_ID:
             raise row.error(
                 column,
-                f"{row.quoted(column)} is not one finished trial of the run. A spreadsheet may "
-                "have turned the id into a number. If so, name the task, arm and repeat instead.",
+                f"{row.quoted(column)} is not one finished trial of the run. Take it out if it "
+                "is of another run. If a spreadsheet has turned the id into a number, name the "
+                "task, arm and repeat instead.",
             )
         return matches[0]
     matches = list(trials)
