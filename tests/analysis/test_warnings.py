@@ -1,6 +1,6 @@
 import json
 
-from tests.store.recording import recording
+from tests.store.recording import call, recording
 from threeclocks.api.report import get_report
 
 
@@ -34,3 +34,12 @@ def test_one_warning_names_every_arm_with_another_cache_mode(tmp_path):
         run.leaf(None, "run", CONDITIONS=json.dumps({"arms": arms}))
     [warning] = warnings_with(db, "cache modes differ")
     assert "(a: cold, b: shared, d: off)" in warning
+
+
+def test_only_an_arms_calls_are_warned_of_for_their_timing(tmp_path):
+    db = tmp_path / "traces.duckdb"
+    with recording(db) as run:
+        run.trial(calls=[call(BURST=True)])
+        run.leaf(None, "chat judge", 1, MODEL="judge", OK=True, BURST=True)
+    [warning] = warnings_with(db, "one burst")
+    assert warning.startswith("1 call arrived in one burst (base)")

@@ -326,3 +326,11 @@ def test_an_arm_gets_no_star_for_a_cost_that_is_only_a_lower_bound(db, wait_s, u
         run.trial(arm="priced", calls=[call(1, cost_usd=0.05)] * 2)
         run.trial(arm="partly", calls=[call(wait_s, cost_usd=0.01), call(wait_s, cost_usd=None)])
     assert [arm.unbeaten for arm in get_report(db=db).arms] == [True, unbeaten]
+
+
+def test_an_arm_gets_no_star_for_leaving_out_the_slow_task(db):
+    with recording(db) as run:
+        run.trial("code/quick", "partial")
+        run.trial("code/quick", "whole")
+        run.trial("code/slow", "whole", tests_s=60)
+    assert [arm.unbeaten for arm in get_report(db=db).arms] == [None, None]

@@ -73,7 +73,6 @@ def test_the_judge_decides_unseen_by_the_clocks_and_in_no_arms_cost(lab):
     assert (summary.verdicts, summary.asked_twice, summary.agreed_with_itself) == (2, 2, 2)
     assert summary.calls == len(judge.requests) == 5 and summary.cost_usd > 0
     assert report.cost_usd == pytest.approx(report.arms[0].cost_usd + summary.cost_usd)
-    assert "own checks" not in " ".join(report.warnings)  # the judge's replies came in bursts
 
 
 def test_a_judge_that_fails_rejects_nothing_and_resuming_pays_no_agent_again(lab):

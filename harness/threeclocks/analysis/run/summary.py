@@ -78,7 +78,9 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     counted = [trial for trial in data.trials if trial.counts]
     trials_of = grouped(counted, lambda trial: (trial.arm, trial.concurrency))
 
-    arms = frontier.marked([arm_summary(data, group, trials_of[group]) for group in groups])
+    arms = frontier.marked(
+        [arm_summary(data, group, trials_of[group]) for group in groups], counted
+    )
     late = tuple(extension.not_interleaved(data.trials, names[0], names[1:])) if names else ()
     drift = tuple(extension.drifts(data.trials))
     overview = run_summary(data.run, live=live, notes=notes)

@@ -35,6 +35,7 @@ from threeclocks.report.document import (
 from threeclocks.report.views.common import csv_of_arms, first_rows, next_command, spent, with_rows
 
 _TERMINAL_ROWS = 5
+_LEVERS_ON_ONE_SCREEN = 10  # they are ranked by time, so the best on cost is often the last
 _LEAST_SHARE = 0.005  # of a kind of tool that gets a row of its own
 _LEAST_SHARE_ON_ONE_SCREEN = 0.03
 _PART_LABELS = {
@@ -78,7 +79,7 @@ def logs_view(report: LogsReport, db: Path) -> Document:
 
 
 def _short_form(report: LogsReport) -> ShortForm:
-    levers = first_rows(_levers_table(report.levers), _TERMINAL_ROWS)
+    levers = first_rows(_levers_table(report.levers), _LEVERS_ON_ONE_SCREEN)
     blocks: list[Block] = [Answer(report.short_answer, is_compact=True)]
     blocks += with_rows([_time_table(report.total, _LEAST_SHARE_ON_ONE_SCREEN), levers])
     blocks.append(Warnings(report.warnings))

@@ -106,9 +106,11 @@ def _heading(report: Report) -> Heading:
     size = f"{count(trials, 'trial')} of {count(len(task_names(report)), 'task')}"
     if report.excluded:
         size += f", with {len(report.excluded):,} excluded"
+    sizes = [size, count(len({arm.arm for arm in report.arms}), "arm")]
+    if report.kind == LOGS:  # a person's requests were no experiment
+        sizes = [count(trials, "request")]
     facts = [
-        size,
-        count(len({arm.arm for arm in report.arms}), "arm"),
+        *sizes,
         spent(report.cost_usd, report.unpriced_calls, at_list_prices=report.kind == LOGS),
         f"{to_the_minute(report.started_at)} UTC",
     ]
