@@ -7,7 +7,7 @@ import pytest
 import threeclocks
 from tests.models.canned import canned, says
 from tests.runner.trials import at, simulated
-from threeclocks.api import agenda
+from threeclocks.analysis.decide import stopping
 
 SLOTS = "SELECT arm, count(*), count(DISTINCT (task, repeat)) FROM trials WHERE counts GROUP BY ALL"
 TOTALS = "SELECT status, planned_trials, trials FROM runs"
@@ -67,7 +67,7 @@ def test_an_arm_is_dropped_at_the_look_that_decides_it_even_across_a_stop(lab, s
             if repeat <= after_repeat and {(arm, repeat), ("a", repeat)} <= done
         }
 
-    monkeypatch.setattr(agenda, "decided_arms", decided_arms)
+    monkeypatch.setattr(stopping, "decided_arms", decided_arms)
     arms = {name: at(server) for name in "abc"}
     keys = lab.keys(arms, repeats=5, limits={"budget_usd": 3.5 * TRIAL_USD})
     threeclocks.run_experiment(keys, until_decided=True, db=lab.db)
@@ -80,7 +80,7 @@ def test_an_arm_is_dropped_at_the_look_that_decides_it_even_across_a_stop(lab, s
     with pytest.raises(threeclocks.BadInput, match="--no-until-decided runs the ones"):
         extend(lab, arms, repeats=8)
 
-    monkeypatch.setattr(agenda, "decided_arms", lambda *arguments: {})
+    monkeypatch.setattr(stopping, "decided_arms", lambda *arguments: {})
     assert extend(lab, arms, repeats=9, plan=True).looks == (1, 2, 9)
     with pytest.raises(threeclocks.BadInput, match="is for the whole run"):
         extend(lab, arms, repeats=9, plan=True, limits={"budget_usd": 4 * TRIAL_USD})
