@@ -77,7 +77,7 @@ class Bases:
 
         async def make(tag: str) -> None:
             await self.ensure(BASE, lambda _: make_base(self._engine, self._notify))
-            self._notify(f"making the {name} sandbox's image (about a minute, once)")
+            self._notify(f"making the {name} sandbox's image (a minute or more, once)")
             context = Context(str(folder / "Dockerfile"), "Dockerfile", read_folder(folder))
             await self._build(tag, context, {"BASE": BASE})
 
