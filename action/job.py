@@ -11,7 +11,7 @@ from pathlib import Path
 import threeclocks
 from threeclocks.analysis.overview import RunSummary
 from threeclocks.places import DEFAULT_DB
-from threeclocks.store import folder, journal
+from threeclocks.store import database
 
 PROGRAM = Path(sys.executable).with_name("threeclocks")
 
@@ -77,7 +77,7 @@ class Job:
         return next((run for run in self._runs() if run.run not in start["earlier_runs"]), None)
 
     def _runs(self) -> list[RunSummary]:
-        if not folder.holds_data(self.db) and not journal.paths(self.db):
+        if not database.exists(self.db):
             return []
         return threeclocks.list_runs(db=self.db)
 

@@ -1,29 +1,31 @@
 """The Pareto frontier: the arms that no other beats on time, cost and accepted rate together."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from threeclocks.analysis.run.arm import ArmSummary
-from threeclocks.analysis.run.grouping import grouped
 from threeclocks.store.queries.records import TrialRecord
+from threeclocks.store.queries.run.counted import Group
 
 
-def marked(arms: Sequence[ArmSummary], counted: Sequence[TrialRecord]) -> tuple[ArmSummary, ...]:
+def marked(
+    arms: Sequence[ArmSummary], trials_of: Mapping[Group, Sequence[TrialRecord]]
+) -> tuple[ArmSummary, ...]:
     """The arms with `unbeaten` filled in. It goes by the values, and not by their intervals.
 
     Figures of different tasks do not compare, so arms that differ in their tasks are not marked.
     """
-    tasks_of_arms = defaultdict(set)
-    groups = grouped(counted, lambda trial: (trial.arm, trial.concurrency))
-    for (_, level), trials in groups.items():
-        tasks_of_arms[level].add(frozenset(trial.task for trial in trials))
-    return tuple(
-        replace(arm, unbeaten=_is_unbeaten(arm, arms))
-        if len(tasks_of_arms[arm.concurrency]) == 1
-        else arm
-        for arm in arms
-    )
+    task_sets = defaultdict(set)  # the different sets of tasks at each level of concurrency
+    for (_, level), trials in trials_of.items():
+        if trials:
+            task_sets[level].add(frozenset(trial.task for trial in trials))
+    marked_arms = []
+    for arm in arms:
+        if len(task_sets[arm.concurrency]) == 1:
+            arm = replace(arm, unbeaten=_is_unbeaten(arm, arms))
+        marked_arms.append(arm)
+    return tuple(marked_arms)
 
 
 def _is_unbeaten(arm: ArmSummary, arms: Sequence[ArmSummary]) -> bool | None:

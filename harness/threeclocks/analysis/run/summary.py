@@ -79,7 +79,7 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     trials_of = grouped(counted, lambda trial: (trial.arm, trial.concurrency))
 
     arms = frontier.marked(
-        [arm_summary(data, group, trials_of[group]) for group in groups], counted
+        [arm_summary(data, group, trials_of[group]) for group in groups], trials_of
     )
     late = tuple(extension.not_interleaved(data.trials, names[0], names[1:])) if names else ()
     drift = tuple(extension.drifts(data.trials))
