@@ -50,7 +50,7 @@ def _verdicts(text: str) -> list[str]:
     verdicts, known = text.lower().replace(",", " ").split(), get_args(DecisionVerdict)
     for verdict in verdicts:
         if verdict not in known:
-            raise BadInput(f"fail-on: '{verdict}' is no verdict. Use any of {', '.join(known)}.")
+            raise BadInput(f"fail-on: '{verdict}' is not a verdict. Use any of {', '.join(known)}.")
     return verdicts
 
 

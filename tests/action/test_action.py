@@ -81,7 +81,10 @@ def test_a_job_that_is_run_again_finishes_its_run_and_keeps_one_comment(runner, 
         ({"experiment": "$(touch made)\n::x"}, "there is no file '$(touch made)%0A::x'"),
         ({"arguments": "--db=mine.duckdb"}, "arguments: take out --db"),
         ({"arguments": "--tasks 'a"}, "arguments: No closing quotation"),
-        ({"fail-on": "worse"}, "fail-on: 'worse' is no verdict. Use any of swap, keep, undecided."),
+        (
+            {"fail-on": "worse"},
+            "fail-on: 'worse' is not a verdict. Use any of swap, keep, undecided.",
+        ),
     ],
 )
 def test_a_bad_input_is_named_before_anything_runs(runner, comments, inputs, said):

@@ -106,7 +106,7 @@ def test_bad_input_is_refused_before_anything_starts(cli, tmp_path):
     assert (
         "Give --logs-db another" in cli("view", "--logs-db", tmp_path / "notes.txt", status=2).err
     )
-    assert "is no port" in cli("view", "--port", 70_000, status=2).err
+    assert "is not a port" in cli("view", "--port", 70_000, status=2).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         error = cli("view", "--db", tmp_path / "t.duckdb", "--port", port, status=2).err

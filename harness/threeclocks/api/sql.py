@@ -71,7 +71,9 @@ def query(
 
 def _conversion_to(frame: str) -> _Conversion:
     if frame not in _CONVERSIONS:
-        raise BadInput(f"frame: {frame!r} is no kind of frame. Give 'pandas', 'polars' or 'arrow'.")
+        raise BadInput(
+            f"frame: {frame!r} is not a kind of frame. Give 'pandas', 'polars' or 'arrow'."
+        )
     conversion = _CONVERSIONS[frame]
     if missing := [package for package in conversion.packages if not find_spec(package)]:
         raise BadInput(

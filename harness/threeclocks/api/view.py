@@ -82,7 +82,9 @@ def _check(db: Path, option: str) -> None:
 
 def _listen(port: int) -> socket.socket:
     if not 0 <= port <= 65535:
-        raise BadInput(f"--port: {port} is no port. Give one up to 65535, or 0 for any free one.")
+        raise BadInput(
+            f"--port: {port} is not a port. Give one up to 65535, or 0 for any free one."
+        )
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:

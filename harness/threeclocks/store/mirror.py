@@ -49,7 +49,9 @@ class Mirror:
     def version(self, run_id: str | None = None) -> str:
         """A text that changes when `read` may give something new, of that run or of any."""
         state = self._state()
-        journals = [of for of in state.journals if run_id in (None, journal.run_of(of.path))]
+        journals = [
+            entry for entry in state.journals if run_id in (None, journal.run_of(entry.path))
+        ]
         return repr((state.inode, state.files, journals))
 
     def read(self) -> Reading:
@@ -66,13 +68,13 @@ class Mirror:
                 path, connection = self._copy
                 with suppress(FileNotFoundError):
                     folding.fold_journals(connection, self.db, into=path)
-                if not all(of.path.exists() for of in state.journals):
+                if not all(entry.path.exists() for entry in state.journals):
                     raise DatabaseLocked  # folded by someone else, perhaps after we copied
             except BaseException:
                 self._copy = None
                 raise
             self._held = state
-        live_runs = {journal.run_of(of.path) for of in state.journals if of.is_live}
+        live_runs = {journal.run_of(entry.path) for entry in state.journals if entry.is_live}
         return Reading(self._copy[1], frozenset(live_runs))
 
     def _copy_again(self) -> tuple[Path, DuckDBPyConnection]:
@@ -90,8 +92,8 @@ class Mirror:
 
     def _is_same_database(self, state: _State) -> bool:
         """Whether the file has not been replaced, and no journal has been folded and removed."""
-        paths = {of.path for of in state.journals}
-        has_every_journal = all(of.path in paths for of in self._held.journals)
+        paths = {entry.path for entry in state.journals}
+        has_every_journal = all(entry.path in paths for entry in self._held.journals)
         return has_every_journal and self._held.inode in (None, state.inode)
 
     def _state(self) -> _State:
@@ -103,8 +105,8 @@ class Mirror:
                 journals.append(_JournalState(path, path.stat().st_size, is_live))
         inode = self.db.stat().st_ino if folder.holds_data(self.db) else None
         state = _State(inode, folder.sizes_and_times(self.db), tuple(journals))
-        followed = {of.path for of in self._held.journals}
-        follows_a_run = any(of.is_live and of.path in followed for of in journals)
+        followed = {entry.path for entry in self._held.journals}
+        follows_a_run = any(entry.is_live and entry.path in followed for entry in journals)
         is_recent = time.monotonic() - self._copied_at < _COPY_WHILE_LIVE_S
         if self._copy and follows_a_run and is_recent and self._is_same_database(state):
             return _State(self._held.inode, self._held.files, state.journals)
