@@ -9,8 +9,8 @@ from threeclocks import BadInput
 from threeclocks.results.progress import StoredVerdict
 from threeclocks.runner import conditions, fingerprints
 from threeclocks.runner.agenda.design import extended_design, first_design, resumed_design
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.agenda.work import make_agenda
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.schedule import trials_of
 from threeclocks.spans.conditions import Conditions
 from threeclocks.spec.experiment import load

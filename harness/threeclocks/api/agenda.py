@@ -14,9 +14,9 @@ from threeclocks.runner.agenda.design import (
     first_design,
     resumed_design,
 )
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.agenda.stopping import Stopping
 from threeclocks.runner.agenda.work import Agenda, make_agenda
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run import Executor
 from threeclocks.runner.state import dollars
 from threeclocks.spans import names

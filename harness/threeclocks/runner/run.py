@@ -12,8 +12,8 @@ from typing import Protocol
 
 from threeclocks.results.plans import Plan
 from threeclocks.runner import conditions, fingerprints
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.agenda.stopping import Stopping, split_at
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.schedule import Round, trials_of
 from threeclocks.runner.state import Finished, RunState, Stop

@@ -9,11 +9,11 @@ import pytest
 from tests.models.canned import CUT, Response, canned, chat, refusal, says, sse
 from tests.runner.trials import at
 from threeclocks.api.progress import Progress
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.cluster.bundle import pack
 from threeclocks.runner.cluster.driver import ClusterDriver
 from threeclocks.runner.cluster.node import ClusterNode
 from threeclocks.runner.cluster.remote import RemoteNode
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run import Run
 from threeclocks.runner.schedule import schedule
 from threeclocks.sandbox.permissions import Permissions

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from threeclocks.runner.resume import ResumeState
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.schedule import Round, only
 
 # Given a repeat, the candidates that the stored trials up to it decide, each with a sentence.

@@ -8,8 +8,8 @@ from threeclocks.errors import BadInput
 from threeclocks.results.plans import Plan
 from threeclocks.results.progress import KeptWork, StoredVerdict
 from threeclocks.runner.agenda.design import RunDesign
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.agenda.stopping import Stopping, split_at
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.schedule import Round, TrialBlock, TrialSpec, only, schedule, trials_of
 from threeclocks.spans.conditions import arm_key, task_key
 from threeclocks.spec.experiment import Experiment

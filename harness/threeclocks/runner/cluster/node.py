@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from threeclocks.results.plans import Plan
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.cluster.bundle import ExperimentBundle, unpack
 from threeclocks.runner.cluster.outbox import NodeUpdate, Outbox, TrialKey
 from threeclocks.runner.preflight import preflight
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run import ActiveRun
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.schedule import TrialSpec

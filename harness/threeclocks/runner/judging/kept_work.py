@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from threeclocks.accept.rubric.model_judge import JudgeFailed, ModelJudge, RubricOpinion
 from threeclocks.models.keys import Secrets
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.judging.opening import open_judge
 from threeclocks.runner.rejudge import copying
 from threeclocks.runner.rejudge.recorded import RecordedTrial
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stopped

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from threeclocks.models.conversation import GaveUp
 from threeclocks.models.endpoint import Call, Endpoint
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.outages.endpoint_checks import EndpointChecks
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.state import RunState, Stop, Stopped, stop_for
 from threeclocks.spans.clock import now_ns
 from threeclocks.spec.task import Task

@@ -6,10 +6,10 @@ from itertools import groupby
 from pathlib import Path
 
 from threeclocks.errors import BadInput
+from threeclocks.runner.agenda.resume import ResumeState
 from threeclocks.runner.preflight import RunResources
 from threeclocks.runner.replay.playback import TrialPlayback
 from threeclocks.runner.replay.recording import Recording
-from threeclocks.runner.resume import ResumeState
 from threeclocks.runner.run import Listener, Run
 from threeclocks.runner.schedule import Round, TrialBlock, TrialSpec
 from threeclocks.runner.worker.context import RunContext
