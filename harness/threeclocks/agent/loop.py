@@ -19,11 +19,15 @@ Nobody can answer questions, so decide for yourself and finish the whole task. C
 the task needs, and check your work where you can.
 When you are done, reply with a short summary and no tool call. Your work is then judged."""
 
-_CONTEXT_FULL = "the context is full"
+CONTEXT_FULL = "the context is full"
 
 
 class LimitReached(Exception):
     """A limit on time, turns, context or output ended the work. The message says which."""
+
+
+def turn_limit_reason(turns: int) -> str:
+    return f"the limit of {turns} turns was reached"
 
 
 class UnknownEnding(Exception):
@@ -76,7 +80,7 @@ class Agent:
                 elif reply.ending is not Ending.PAUSED:
                     unfinished_in_a_row += 1
                     self._handle_unfinished(reply, unfinished_in_a_row)
-            raise LimitReached(f"the limit of {self.turns} turns was reached")
+            raise LimitReached(turn_limit_reason(self.turns))
 
     async def _ask(self, span: ActiveSpan) -> Reply:
         """The next reply. A full context is a limit, and no failure of the provider."""
@@ -88,17 +92,18 @@ class Agent:
         except GaveUp as error:
             if error.failure.kind != "context":
                 raise
-        raise LimitReached(_CONTEXT_FULL)
+        raise LimitReached(CONTEXT_FULL)
 
     def _handle_unfinished(self, reply: Reply, in_a_row: int) -> None:
         """Tells the model why its reply did not count, or raises if that is of no more use."""
         notice = unfinished.notice(reply)
-        # Each call in the history needs a result, even now: a reviewer is asked again next round.
+        # Each call in the history needs a result even if this raises, since the conversation may go
+        # on: a reviewer is asked again in the next round.
         calls = [] if reply.ending is Ending.REFUSED else reply.tool_calls
         if calls:
             self.conversation.give([ToolResult(call.id, notice, is_error=True) for call in calls])
         if reply.ending is Ending.CONTEXT_FULL:
-            raise LimitReached(_CONTEXT_FULL)
+            raise LimitReached(CONTEXT_FULL)
         if in_a_row >= unfinished.MOST_IN_A_ROW:
             if reply.ending is Ending.UNKNOWN:
                 raise UnknownEnding(reply)

@@ -1,12 +1,12 @@
 """Running the tool calls of one reply, each as a span. A wrong call is an answer, not a crash."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 
-from threeclocks.agent.tools import FixedTool, Output, ToolContext
+from threeclocks.agent.tools import AgentTool, ToolContext, ToolOutput
 from threeclocks.errors import nearest
 from threeclocks.models.reply import ToolCall, ToolResult
 from threeclocks.sandbox.protocol import FileError, Sandbox
+from threeclocks.sandbox.waiting import run_together
 from threeclocks.spans import names
 from threeclocks.spans.kinds import classify
 from threeclocks.spans.tracer import ActiveSpan
@@ -22,7 +22,7 @@ class Toolbox:
 
     def __init__(
         self,
-        tools: Sequence[FixedTool],
+        tools: Sequence[AgentTool],
         sandbox: Sandbox,
         seconds: float,
         kinds: Mapping[str, Sequence[str]],
@@ -44,12 +44,7 @@ class Toolbox:
         known = (self._tools[call.name] for call in calls if call.name in self._tools)
         if len(calls) == 1 or any(tool.writes for tool in known):
             return [await self._run_call(call, parent) for call in calls]
-        try:
-            async with asyncio.TaskGroup() as group:
-                running = [group.create_task(self._run_call(call, parent)) for call in calls]
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        return [task.result() for task in running]
+        return await run_together(self._run_call(call, parent) for call in calls)
 
     async def _run_call(self, call: ToolCall, parent: ActiveSpan) -> ToolResult:
         tool, given = self._tools.get(call.name), call.parsed()
@@ -70,7 +65,7 @@ class Toolbox:
                 context = ToolContext(self._sandbox, self._seconds, span)
                 output = await tool.use(context, **_checked_arguments(tool, given))
             except (_BadCall, FileError) as error:
-                output = Output(f"Error: {error}", is_error=True)
+                output = ToolOutput(f"Error: {error}", is_error=True)
             span.set(
                 {
                     names.TOOL_RESULT: output.text,
@@ -80,7 +75,7 @@ class Toolbox:
             )
         return ToolResult(call.id, output.text, output.is_error)
 
-    def _kind_of(self, tool: FixedTool | None, arguments: Json | None) -> tuple[str, str | None]:
+    def _kind_of(self, tool: AgentTool | None, arguments: Json | None) -> tuple[str, str | None]:
         """The kind of work that a call does and, for the shell, the command that shows it."""
         if tool is None:
             return "other", None
@@ -90,18 +85,18 @@ class Toolbox:
         return classify(str(command), self._kinds)
 
 
-def _checked_arguments(fixed: FixedTool, given: Json | None) -> Json:
+def _checked_arguments(tool: AgentTool, given: Json | None) -> Json:
     """The arguments in the types that the tool takes. A null counts as left out."""
     if given is None:
         raise _BadCall("the arguments are not a JSON object. They may have been cut short.")
-    if fixed.mcp_name:
+    if tool.mcp_name:
         return given
-    tool = fixed.spec
-    known = tool.parameters["properties"]
+    name, schema = tool.spec.name, tool.spec.parameters
+    known = schema["properties"]
     arguments = {key: value for key, value in given.items() if value is not None}
     for key, value in arguments.items():
         if key not in known:
-            raise _BadCall(f"{tool.name} has no argument `{key}`. It takes: {', '.join(known)}.")
+            raise _BadCall(f"{name} has no argument `{key}`. It takes: {', '.join(known)}.")
         if known[key]["type"] == "integer":
             try:
                 arguments[key] = int(value)
@@ -109,6 +104,6 @@ def _checked_arguments(fixed: FixedTool, given: Json | None) -> Json:
                 raise _BadCall(f"`{key}` must be a whole number.") from None
         elif not isinstance(value, str):
             raise _BadCall(f"`{key}` must be a string.")
-    if missing := [key for key in tool.parameters["required"] if key not in arguments]:
-        raise _BadCall(f"{tool.name} needs the argument `{missing[0]}`.")
+    if missing := [key for key in schema["required"] if key not in arguments]:
+        raise _BadCall(f"{name} needs the argument `{missing[0]}`.")
     return arguments

@@ -23,7 +23,7 @@ class ToolContext:
 
 
 @dataclass(frozen=True)
-class Output:
+class ToolOutput:
     """A tool's answer to the model."""
 
     text: str
@@ -33,36 +33,36 @@ class Output:
 
 
 @dataclass(frozen=True)
-class FixedTool:
+class AgentTool:
     """A tool: what the model is told of it, and the function that runs it."""
 
     spec: Tool
     kind: str | None  # None: it depends on the command
     writes: bool
-    use: Callable[..., Awaitable[Output]]
+    use: Callable[..., Awaitable[ToolOutput]]
     # The name in spans, of an MCP server's tool. Its arguments are for the server to check.
     mcp_name: str | None = None
 
 
-async def _bash(context: ToolContext, command: str) -> Output:
+async def _bash(context: ToolContext, command: str) -> ToolOutput:
     result = await context.sandbox.run(command, context.seconds)
     if result.exit_code is None:
         return _timed_out(result, context)
     status = f"\n[exit status {result.exit_code}]" if result.exit_code else ""
     text = (result.output.rstrip("\n") + status).lstrip("\n")
-    return Output(text if text.strip() else "[no output]", exit_code=result.exit_code)
+    return ToolOutput(text if text.strip() else "[no output]", exit_code=result.exit_code)
 
 
 async def _read(
     context: ToolContext, path: str, offset: int = 1, limit: int = _READ_LINES
-) -> Output:
+) -> ToolOutput:
     data = await context.sandbox.read(path, _FILE_BYTES)
     if b"\0" in data[:8192]:
         raise FileError(f"{path} is a binary file of {len(data)} bytes")
     lines = data.decode(errors="replace").removesuffix("\n").split("\n") if data else []
     first = max(offset, 1)
     if first > len(lines):
-        return Output(f"[the file has {len(lines)} lines]")
+        return ToolOutput(f"[the file has {len(lines)} lines]")
     shown, chars_left = [], _READ_CHARS
     for number, line in enumerate(lines[first - 1 : first - 1 + max(limit, 1)], first):
         numbered = f"{number}\t{line[:chars_left]}"
@@ -74,15 +74,15 @@ async def _read(
             break
     if (after := first + len(shown)) <= len(lines):
         shown.append(f"[the file has {len(lines)} lines; read on with offset={after}]")
-    return Output("\n".join(shown))
+    return ToolOutput("\n".join(shown))
 
 
-async def _write(context: ToolContext, path: str, content: str) -> Output:
+async def _write(context: ToolContext, path: str, content: str) -> ToolOutput:
     await context.sandbox.write(path, content.encode())
-    return Output(f"Wrote {path}.")
+    return ToolOutput(f"Wrote {path}.")
 
 
-async def _edit(context: ToolContext, path: str, old: str, new: str) -> Output:
+async def _edit(context: ToolContext, path: str, old: str, new: str) -> ToolOutput:
     data = await context.sandbox.read(path, _FILE_BYTES)
     before, after = old.encode(), new.encode()
     # Models write \n, also for a file whose lines end in \r\n.
@@ -95,28 +95,28 @@ async def _edit(context: ToolContext, path: str, old: str, new: str) -> Output:
     if occurrences > 1:
         raise FileError(f"`old` is in {path} {occurrences} times. Give more of the text around it.")
     await context.sandbox.write(path, data.replace(before, after))
-    return Output(f"Edited {path}.")
+    return ToolOutput(f"Edited {path}.")
 
 
-async def _grep(context: ToolContext, pattern: str, path: str = ".") -> Output:
+async def _grep(context: ToolContext, pattern: str, path: str = ".") -> ToolOutput:
     return _matches(await context.sandbox.grep(pattern, path or ".", context.seconds), context)
 
 
-async def _glob(context: ToolContext, pattern: str) -> Output:
+async def _glob(context: ToolContext, pattern: str) -> ToolOutput:
     return _matches(await context.sandbox.glob(pattern, context.seconds), context)
 
 
-def _matches(result: CommandResult, context: ToolContext) -> Output:
+def _matches(result: CommandResult, context: ToolContext) -> ToolOutput:
     if result.exit_code is None:
         return _timed_out(result, context)
     text = result.output.rstrip("\n") or "[no match]"
     # As with grep, status 1 only means that nothing matched.
-    return Output(text, is_error=result.exit_code > 1, exit_code=result.exit_code)
+    return ToolOutput(text, is_error=result.exit_code > 1, exit_code=result.exit_code)
 
 
-def _timed_out(result: CommandResult, context: ToolContext) -> Output:
+def _timed_out(result: CommandResult, context: ToolContext) -> ToolOutput:
     note = f"[killed at the time limit of {context.seconds:g} s]"
-    return Output(f"{result.output.rstrip()}\n{note}".lstrip("\n"), is_error=True)
+    return ToolOutput(f"{result.output.rstrip()}\n{note}".lstrip("\n"), is_error=True)
 
 
 def define(name: str, description: str, **parameters: str) -> Tool:
@@ -134,7 +134,7 @@ def define(name: str, description: str, **parameters: str) -> Tool:
 _PATH = "string: The file's path, relative to the workspace."
 
 TOOLS = (
-    FixedTool(
+    AgentTool(
         define(
             "bash",
             "Run a command in a fresh shell in the workspace. It has no standard input.",
@@ -144,7 +144,7 @@ TOOLS = (
         writes=True,
         use=_bash,
     ),
-    FixedTool(
+    AgentTool(
         define(
             "read",
             "Read a text file. Each line comes after its number and a tab.",
@@ -156,7 +156,7 @@ TOOLS = (
         writes=False,
         use=_read,
     ),
-    FixedTool(
+    AgentTool(
         define(
             "write",
             "Create a file or replace all of it. Missing folders are made.",
@@ -167,7 +167,7 @@ TOOLS = (
         writes=True,
         use=_write,
     ),
-    FixedTool(
+    AgentTool(
         define(
             "edit",
             "Replace one piece of text in a file.",
@@ -179,7 +179,7 @@ TOOLS = (
         writes=True,
         use=_edit,
     ),
-    FixedTool(
+    AgentTool(
         define(
             "grep",
             "Find the lines that match a regular expression. Gives path:line:text.",
@@ -190,7 +190,7 @@ TOOLS = (
         writes=False,
         use=_grep,
     ),
-    FixedTool(
+    AgentTool(
         define(
             "glob",
             "List the files whose paths match a pattern.",

@@ -5,7 +5,8 @@ from threeclocks.spans.names import Ending
 
 MOST_IN_A_ROW = 3
 RUNS_NO_TOOLS = (Ending.OUTPUT_CAP, Ending.CONTEXT_FULL, Ending.REFUSED)
-_CAPS_OF_NO_TOKENS = ("max_messages", "reasoning_deadline_exceeded")
+# Stop reasons that end a reply as the output cap does, but that no `max_tokens` would lift.
+_PROVIDER_LIMITS = ("max_messages", "reasoning_deadline_exceeded")
 
 
 def may_not_be_final(reply: Reply) -> bool:
@@ -49,7 +50,7 @@ def limit(reply: Reply, cap: int | None) -> str:
     after = f"after {MOST_IN_A_ROW} unfinished replies in a row"
     if reply.ending is Ending.REFUSED:
         return f"the model or its provider refused, {after}"
-    if reply.stop_reason in _CAPS_OF_NO_TOKENS:
+    if reply.stop_reason in _PROVIDER_LIMITS:
         return f"the provider's limit was reached ({reply.stop_reason}), {after}"
     if cap is None:
         return f"the server's own output cap was reached (the arm sets no max_tokens), {after}"

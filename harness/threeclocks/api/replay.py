@@ -72,7 +72,7 @@ def replay(
             )
             recordings.append(recording_of(tree.altered(change.for_arm(trial.record.arm))))
     predict.check_reach(change, [predicted for predicted, _ in recorded], source)
-    experiment = _experiment(source, {recording.task for recording in recordings}, tasks)
+    experiment = _experiment(source, {recording.block.task for recording in recordings}, tasks)
     run_id = new_run_id()
     journal = RunJournal(db, run_id)
     display = Progress(progress, costs=False)

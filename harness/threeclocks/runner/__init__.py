@@ -1,1 +1,1 @@
-"""The schedule of a run and the story of a trial."""
+"""Running trials, and writing their spans."""

@@ -7,7 +7,7 @@ from threeclocks.accept.judge import Judge
 from threeclocks.agent import loop
 from threeclocks.agent.loop import Agent
 from threeclocks.agent.toolbox import Toolbox
-from threeclocks.agent.tools import TOOLS, FixedTool
+from threeclocks.agent.tools import TOOLS, AgentTool
 from threeclocks.models.conversation import CallHooks, CallSender, Conversation, GaveUp, new_marker
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.runner.schedule import TrialSpec
@@ -73,7 +73,7 @@ class BuiltinAgent:
         self._hooks = hooks
         self._new_sender = new_sender
         self._cache_marker = new_marker()
-        self._tricks = [trick(self) for trick in _TRICKS if trick.is_in(self.arm, self.task)]
+        self._tricks = [trick(self) for trick in _TRICKS if trick.applies_to(self.arm, self.task)]
 
     async def start(self, setup: ActiveSpan) -> None:
         await self._start_tricks(setup)
@@ -100,7 +100,7 @@ class BuiltinAgent:
         for trick in self._tricks:
             await trick.close(trial_counts=trial_counts)
 
-    def new_agent(self, name: str, system: str, tools: Sequence[FixedTool]) -> Agent:
+    def new_agent(self, name: str, system: str, tools: Sequence[AgentTool]) -> Agent:
         endpoint = self._endpoints[name]
         sender = self._new_sender(name, endpoint) if self._new_sender else None
         specs = [tool.spec for tool in tools]
@@ -128,7 +128,7 @@ class BuiltinAgent:
     def _new_lead(self, name: str) -> Agent:
         """An agent to do the task, with the instructions and the tools that the tricks add."""
         paragraphs = [loop.SYSTEM, *(trick.instructions() for trick in self._tricks)]
-        tools: Sequence[FixedTool] = TOOLS
+        tools: Sequence[AgentTool] = TOOLS
         for trick in self._tricks:
             tools = trick.tools(tools)
         lead = self.new_agent(name, "\n".join(filter(None, paragraphs)), tools)

@@ -42,7 +42,7 @@ def describe(
 
 def describe_judge(judge: Model | None) -> Json:
     """The key `judge`, if there is one."""
-    return {"judge": _describe_model(judge)} if judge else {}
+    return {"judge": _with_instructions(judge)} if judge else {}
 
 
 def describe_host(engine: Mapping[str, str | int]) -> Json:
@@ -61,18 +61,19 @@ def describe_host(engine: Mapping[str, str | int]) -> Json:
 
 
 def _describe_arm(arm: Arm) -> Json:
-    """The main model's keys stand at the top, and each other agent's and trick's under its name."""
-    described: Json = {"name": arm.name, **_describe_model(arm.model)}
+    """An arm's main model, with each other agent and each trick under a key of its own."""
+    described: Json = {"name": arm.name, **_with_instructions(arm.model)}
     for agent, model in arm.agents.items():
         if agent != MAIN_AGENT:
-            described[agent] = _describe_model(model)
+            described[agent] = _with_instructions(model)
     if arm.external_agent:
         described["agent"] = describe_external_agent(arm.external_agent)
     return described | describe_tricks(arm.tricks)
 
 
-def _describe_model(model: Model) -> Json:
+def _with_instructions(model: Model) -> Json:
+    """A model's description, with a fingerprint in place of the words of its instructions."""
     described = describe_model(model)
-    if instructions := model.table.instructions:  # their words are content, so are not stored
+    if instructions := model.table.instructions:
         described["instructions_fingerprint"] = fingerprint(instructions)
     return described

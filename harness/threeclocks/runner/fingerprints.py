@@ -44,7 +44,7 @@ def identity(experiment: Experiment, tasks: Mapping[str, Mapping[str, str]]) -> 
 
 
 def task_fingerprints(task: Task, image: Image) -> dict[str, str]:
-    """Those of the task itself, of its sandbox's recipe, and of the image that came of that."""
+    """The fingerprints of a task, of its sandbox's recipe, and of the image built from that."""
     return {"task": task_fingerprint(task), "recipe": image.recipe, "image": image.id}
 
 
@@ -60,7 +60,7 @@ def task_fingerprint(task: Task) -> str:
 
 
 def arm_fingerprints(arm: Arm, experiment: Experiment) -> dict[str, str]:
-    """Those of the fixed tools, of the limits, and of all that is the arm's own."""
+    """The fingerprints of the fixed tools, of the limits, and of all that is the arm's own."""
     models = {
         agent: (describe_model(model), model.table.instructions)
         for agent, model in arm.agents.items()
@@ -78,7 +78,10 @@ def arm_fingerprints(arm: Arm, experiment: Experiment) -> dict[str, str]:
 
 
 def describe_model(model: Model) -> Json:
-    """A model, as it is fingerprinted and stored. Headers and queries may hold a key: not those."""
+    """A model as it is fingerprinted and stored.
+
+    Its headers and its query are left out, since they may hold a key.
+    """
     table = model.table
     return {
         "model": model.name,
@@ -91,7 +94,10 @@ def describe_model(model: Model) -> Json:
 
 
 def describe_external_agent(agent: ExternalAgentSpec) -> Json:
-    """An external agent, likewise. A fingerprint stands in for its files and variables' values."""
+    """An external agent as it is fingerprinted and stored.
+
+    A fingerprint stands in for its files and for the values of its variables.
+    """
     files = _as_files(agent.files)
     return {
         "name": agent.name,
@@ -104,17 +110,20 @@ def describe_external_agent(agent: ExternalAgentSpec) -> Json:
 
 
 def describe_tricks(tricks: ArmTricks) -> Json:
-    """The tricks that have no model, likewise. A server's command and variables may hold a key."""
+    """The tricks that have no model, as they are fingerprinted and stored.
+
+    A fingerprint stands in for an MCP server's command and variables, since they may hold a key.
+    """
     described: Json = {}
     if files := _as_files(tricks.files):
         described["files"] = {"files": len(files), "fingerprint": fingerprint(files=files)}
     if context := tricks.context:
         described["context"] = context.model_dump(exclude={"compact_by"}, exclude_defaults=True)
     for server in tricks.mcp_servers:
-        made_by = fingerprint(
+        of_server = fingerprint(
             server.install, server.index, server.command, server.env, server.leaves
         )
-        described.setdefault("mcp", {})[server.name] = {"fingerprint": made_by}
+        described.setdefault("mcp", {})[server.name] = {"fingerprint": of_server}
     return described
 
 

@@ -1,4 +1,4 @@
-"""Checking all that can be checked for nothing, and opening what a run needs."""
+"""Checking all that can be checked without spending money, and opening what a run needs."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -38,7 +38,10 @@ class RunResources:
 async def preflight(
     experiment: Experiment, run_id: str, permissions: Permissions, notify: Callable[[str], None]
 ) -> AsyncIterator[RunResources]:
-    """Raises BadInput for anything that would stop the run, the quickest checks first."""
+    """The run's resources. Raises BadInput for anything that would stop the run.
+
+    The quickest checks come first.
+    """
     models = [model for arm in experiment.arms for model in arm.models]
     if experiment.judge:
         models.append(experiment.judge)
@@ -65,8 +68,9 @@ async def preflight(
                 warnings.append(secrets.scrub(warning))
             in_order = iter(endpoints)
             by_arm = {arm.name: [next(in_order) for _ in arm.models] for arm in experiment.arms}
+            judge = next(in_order, None)
             plan = make_plan(experiment, tasks, warnings)
-            yield RunResources(experiment, plan, backend, by_arm, secrets, next(in_order, None))
+            yield RunResources(experiment, plan, backend, by_arm, secrets, judge)
 
 
 def require_prices(models: list[Model]) -> None:

@@ -167,7 +167,7 @@ def dollars(amount_usd: float) -> str:
 
 
 def stop_for(error: GaveUp) -> Stop | None:
-    """What a failed request says of the whole run, if its error is taken at its word."""
+    """The stop that a provider's error calls for, if any. It does not ask if that is an outage."""
     failure, model = error.failure, error.endpoint.model
     if failure.by_policy:
         return None

@@ -32,14 +32,15 @@ class Trial:
     limits: TrialLimits
     new_agent: Callable[[TrialSandbox], TrialAgent]
     spare: Sandbox | None = None  # started before the clock, for the first verdict
-    agent: TrialAgent | None = None  # until the sandbox has started
+    agent: TrialAgent | None = None  # set once the sandbox has started
 
     async def start(
         self, span: ActiveSpan, cleanup: AsyncExitStack, block: Attributes
     ) -> TrialSandbox:
         """Starts the sandbox, which lasts until `cleanup` is closed. The agent prepares it.
 
-        The set-up's span has the trial's `block` too, since the trial's is stored only at its end.
+        `block` has the trial's task, repeat and concurrency. The set-up's span gets them too,
+        since the trial's own span is stored only at its end.
         """
         place = TrialSandbox(self.image, cleanup, on_start=self._watch)
         async with self.limits.for_setup():

@@ -87,23 +87,23 @@ class TrialLimits:
         return self._trial_limit()
 
     def for_verdict(self, task: Task) -> AbstractAsyncContextManager[None]:
-        """The trial's limit. A Harbor task's tests get their own, whatever is left of that."""
+        """The trial's limit. A Harbor task's tests get their own, however little of it is left."""
         if task.by_reward:
             own_s = task.harbor.verifier.timeout_sec + _AROUND_HARBOR_TESTS_S
             return self._step_limit(own_s, "the verdict's limit")
         return self._trial_limit()
 
     def _trial_limit(self) -> AbstractAsyncContextManager[None]:
-        return self._until(self._trial_limit_s, f"the limit of {self._trial_limit_s:g} s")
+        return self._until(self._trial_limit_s, time_limit_reason(self._trial_limit_s))
 
     def _step_limit(self, seconds: float, name: str) -> AbstractAsyncContextManager[None]:
-        return self._until(self._spent_s() + seconds, f"{name} of {seconds:g} s")
+        return self._until(self._spent_s() + seconds, time_limit_reason(seconds, name))
 
     def _spent_s(self) -> float:
         return _now_s() - self._began_s - self.held_s
 
     @asynccontextmanager
-    async def _until(self, allowed_s: float, description: str) -> AsyncIterator[None]:
+    async def _until(self, allowed_s: float, reason: str) -> AsyncIterator[None]:
         deadline = asyncio.timeout(None)
         try:
             async with deadline:
@@ -112,7 +112,7 @@ class TrialLimits:
                 yield
         except TimeoutError:
             if deadline.expired():
-                raise LimitReached(f"{description} was reached") from None
+                raise LimitReached(reason) from None
             raise
         finally:
             self._deadline = None
@@ -124,6 +124,11 @@ class TrialLimits:
             self._deadline.reschedule(None)
         else:
             self._deadline.reschedule(self._began_s + self._allowed_s + self.held_s)
+
+
+def time_limit_reason(seconds: float, name: str = "the limit") -> str:
+    """The reason that is stored with a trial that ran out of time."""
+    return f"{name} of {seconds:g} s was reached"
 
 
 def _now_s() -> float:

@@ -10,6 +10,8 @@ from threeclocks.sandbox.permissions import Permissions
 from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.task import Task
 
+SHORT_COMMAND_S = 60  # the time limit on a command of our own that should end at once
+
 
 class SandboxBroke(Exception):
     """The harness failed, not the agent: the engine is gone, or a sandbox would not start."""
@@ -29,6 +31,12 @@ class CommandResult:
 
     exit_code: int | None  # None: killed at the time limit
     output: str  # stdout and stderr as they came; when long, head and tail and how much was cut
+
+    def failure(self, limit_s: float) -> str | None:
+        """How the command failed, as the rest of a sentence. None if it succeeded."""
+        if self.exit_code is None:
+            return f"did not end within {limit_s:g} s"
+        return f"failed with exit status {self.exit_code}" if self.exit_code else None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
-"""Ways to wait on the event loop: for a blocking call, for a build's lock, and for clean-up."""
+"""Ways to wait on the event loop: for a blocking call, several tasks, a lock or a clean-up."""
 
 import _thread
 import asyncio
 import fcntl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threeclocks import places
 
@@ -27,6 +27,16 @@ async def in_thread(call: Callable[[], T]) -> T:
     # `Thread.start` would hold the loop until the thread had run, which is long on a busy host.
     _thread.start_new_thread(work, ())
     return await asyncio.wrap_future(future)
+
+
+async def run_together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Their results, in order. The first error cancels the rest, and is raised by itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(coroutine) for coroutine in coroutines]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
 
 
 @asynccontextmanager

@@ -27,7 +27,7 @@ QUEUE = b"llamacpp:requests_processing 1\nllamacpp:requests_deferred %d\n"
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(servers, "EVERY_S", 0.01)
+    monkeypatch.setattr(servers, "SAMPLE_EVERY_S", 0.01)
 
 
 def serving(pages, samples=0):

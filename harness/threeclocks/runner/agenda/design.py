@@ -52,7 +52,7 @@ class RunDesign:
         """The conditions to store, given those that `conditions.describe` makes."""
         described = [*self.earlier.stored.get("arms", ()), *of_experiment["arms"]]
         arms = {arm["name"]: arm for arm in described}
-        where_set = {
+        optional = {
             "looks": self.looks,
             "extensions": self.extension,
             "drift_trials": self.drift_trials,
@@ -64,8 +64,12 @@ class RunDesign:
             "arms": [arms[name] for name in self.arms],
             "tasks": list(self.tasks),
             "identity": self.identity,
-            **{key: value for key, value in where_set.items() if value},
+            **{key: value for key, value in optional.items() if value},
         }
+
+    def task_fingerprint(self, task: str) -> str:
+        """The fingerprint of one of its tasks, without the recipe."""
+        return str(self.identity[task_key(task)][0])
 
     def supersedes(self, verdict: StoredVerdict) -> bool:
         """Whether the trial is of another version of its task than the run now has."""
@@ -119,16 +123,16 @@ def extended_design(
     current = first_design(experiment, identity)
     arms = [name for name in stored.arm_names if name in tried_arms or name in current.arms]
     if current.base in arms:
+        arms.remove(current.base)
         arms.insert(0, current.base)
     tasks = [name for name in stored.tasks if name in tried_tasks or name in current.tasks]
     left_out = [key for key in (*map(arm_key, arms), *map(task_key, tasks)) if key not in identity]
-    left_out = list(dict.fromkeys(left_out))
     return replace(
         current,
         identity={**{key: earlier[key] for key in left_out}, **identity},
         arms=list(dict.fromkeys([*arms, *current.arms])),
         tasks=list(dict.fromkeys([*tasks, *current.tasks])),
-        extension=1 + max((verdict.extension for verdict in verdicts), default=-1),
+        extension=1 + max(verdict.extension for verdict in verdicts) if verdicts else 0,
         left_out=left_out,
         earlier=stored,
     )

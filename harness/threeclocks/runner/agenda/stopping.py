@@ -22,7 +22,8 @@ class Stopping:
 
     def look(self, after_repeat: int, resumed: ResumeState) -> dict[str, str]:
         """Drops the candidates that are now decided, and returns the sentence of each."""
-        # Trials beyond this look are in the report, so a decision without them is not the report's.
+        # An arm that has trials beyond this look is not dropped. The report counts those trials,
+        # and so could disagree with a decision that was made without them.
         newly_decided = {
             arm: sentence
             for arm, sentence in self.decide(after_repeat).items()

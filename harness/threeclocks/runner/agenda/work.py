@@ -27,21 +27,20 @@ class Agenda:
     kept: Sequence[KeptWork] = ()  # for the judge. Those trials are in no round.
 
     def without_kept(self, kept: Sequence[KeptWork]) -> "Agenda":
-        """The agenda without the trials whose work is done, and waits for today's judge."""
-        by_slot = {
+        """The agenda with the trials that only lack the judge's verdict moved to `kept`."""
+        to_run = {(spec.block, spec.arm.name) for spec in self.new_trials}
+        waiting = {
             (_block(work), work.arm): work
             for work in kept
-            if self.design.identity.get(task_key(work.task), [None])[0] == work.task_fingerprint
+            if (_block(work), work.arm) in to_run
+            and work.task_fingerprint == self.design.task_fingerprint(work.task)
         }
-        waiting = {(spec.block, spec.arm.name) for spec in self.new_trials} & by_slot.keys()
         rounds = only(self.rounds, lambda spec: (spec.block, spec.arm.name) not in waiting)
-        return replace(
-            self, rounds=rounds, kept=[by_slot[slot] for slot in by_slot if slot in waiting]
-        )
+        return replace(self, rounds=rounds, kept=list(waiting.values()))
 
     @property
     def new_trials(self) -> list[TrialSpec]:
-        """Those that will count for their arm."""
+        """The trials that will count for their arm: all but the checks of the drift."""
         return [spec for spec in trials_of(self.rounds) if not self.resumed.is_done(spec)]
 
     def without_decided(self, stopping: Stopping) -> "Agenda":
@@ -88,10 +87,10 @@ class Agenda:
         if checks := len(trials_of(self.rounds)) - len(self.new_trials):
             yield f"It repeats {count(checks, 'trial')} of {design.base}, to check for drift."
         yield from self._about_changed_tasks()
-        resting = [arm for arm in design.arms if arm_key(arm) in design.left_out]
-        resting += [task for task in design.tasks if task_key(task) in design.left_out]
-        if resting:
-            yield f"These are not in the experiment now, so get no new trials: {listed(resting)}."
+        left_out = [arm for arm in design.arms if arm_key(arm) in design.left_out]
+        left_out += [task for task in design.tasks if task_key(task) in design.left_out]
+        if left_out:
+            yield f"These are not in the experiment now, so get no new trials: {listed(left_out)}."
 
     def _about_changed_tasks(self) -> Iterator[str]:
         was, now = self.design.earlier.identity or {}, self.design.identity
@@ -110,7 +109,10 @@ def make_agenda(
     verdicts: Sequence[StoredVerdict],
     resumed: ResumeState,
 ) -> Agenda:
-    """`resumed` has what the run has spent and learnt. Which trials are done is filled in here."""
+    """The agenda of a run that has these `verdicts` already.
+
+    `resumed` has what the run has spent and learnt. Which trials are done is filled in here.
+    """
     superseded = [verdict for verdict in verdicts if design.supersedes(verdict)]
     valid = [verdict for verdict in verdicts if not design.supersedes(verdict)]
     counted = [verdict for verdict in valid if not verdict.checks_drift]
@@ -133,7 +135,10 @@ def make_agenda(
 def _drift_blocks(
     rounds: Sequence[Round], design: RunDesign, verdicts: Sequence[StoredVerdict]
 ) -> set[TrialBlock]:
-    """The blocks in which the base is still to run once more. The first cover the most tasks."""
+    """The blocks in which the base is still to run once more, as a check of the drift.
+
+    They are the schedule's first, since those cover the most tasks.
+    """
     if not design.drift_trials:
         return set()
     of_base = [verdict for verdict in verdicts if verdict.arm == design.base]

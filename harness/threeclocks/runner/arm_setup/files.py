@@ -1,23 +1,24 @@
-"""An arm's files in a sandbox, for our agent or an external one: laying them, and their use."""
+"""Laying an arm's files in a sandbox, and taking them out before the work is judged."""
 
 import asyncio
 import posixpath
-import re
 import shlex
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from threeclocks.sandbox.protocol import File, FileError, Sandbox, SandboxBroke, SandboxDied
-from threeclocks.spans import names
-from threeclocks.spans.tracer import ActiveSpan
+from threeclocks.sandbox.protocol import (
+    SHORT_COMMAND_S,
+    File,
+    FileError,
+    Sandbox,
+    SandboxBroke,
+    SandboxDied,
+)
 from threeclocks.spec.experiment import Arm
-from threeclocks.spec.given_files import GivenFile
 
 _PRINT_NEW_FOLDER_AND_HOME = 'mktemp -d "${TMPDIR:-/tmp}/instruction.XXXXXX" && cd && pwd'
 _WORKSPACE = "."
-_PATIENCE_S = 60
-_FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.DOTALL)
 
 
 class ArmFiles:
@@ -39,14 +40,17 @@ class ArmFiles:
 
     @asynccontextmanager
     async def laid(self) -> AsyncIterator[None]:
-        """They are taken out however the block ends: work that was cut short may be judged."""
+        """Lays the files for the length of the block.
+
+        They are taken out however it ends, since work that was cut short may still be judged.
+        """
         await self.lay()
         try:
             yield
         finally:
-            # What the agent has made of its sandbox is for the verdict to find.
+            # If the agent has broken its sandbox, the verdict will report that.
             with suppress(FileError, SandboxDied, SandboxBroke, TimeoutError):
-                async with asyncio.timeout(_PATIENCE_S):
+                async with asyncio.timeout(SHORT_COMMAND_S):
                     await self._take_out()
 
     async def lay(self) -> None:
@@ -55,7 +59,7 @@ class ArmFiles:
         if self.folder:
             await self._move_left_files(back=True)
         else:
-            result = await self._sandbox.run(_PRINT_NEW_FOLDER_AND_HOME, _PATIENCE_S)
+            result = await self._sandbox.run(_PRINT_NEW_FOLDER_AND_HOME, SHORT_COMMAND_S)
             if result.exit_code != 0:
                 raise SandboxBroke(f"{self._where}: needs /tmp and a home folder. {result.output}")
             self.folder, self._home = result.output.splitlines()[-2:]
@@ -82,11 +86,12 @@ class ArmFiles:
         """Moves what the servers left out of the workspace, or back for a further attempt."""
         moves = []
         for number, path in enumerate(self._left):
-            ends = [f"./{path}", f"{self.folder}/left-{number}"]
-            source, target = map(shlex.quote, reversed(ends) if back else ends)
+            source, target = shlex.quote(f"./{path}"), shlex.quote(f"{self.folder}/left-{number}")
+            if back:
+                source, target = target, source
             moves.append(f"[ -e {source} ] && rm -rf {target} && mv {source} {target}")
         if moves:
-            await self._sandbox.run("\n".join(moves), _PATIENCE_S)
+            await self._sandbox.run("\n".join(moves), SHORT_COMMAND_S)
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The folder in which to place a file, and the file's path from there."""
@@ -96,31 +101,3 @@ class ArmFiles:
         if posixpath.isabs(path):
             return posixpath.split(path)
         return _WORKSPACE, path
-
-
-class FileWatch:
-    """Whether the model met any of an arm's `files`: it was shown one's text, or named its path."""
-
-    def __init__(self, files: Sequence[GivenFile]) -> None:
-        self.was_used = False
-        self._paths = [file.path for file in files]
-        documents = [file for file in files if file.path.lower().endswith(".md")]
-        self._lines = [line for file in documents if (line := _telling_line(file))]
-        # Any other file, such as a tool's settings, may have its effect unseen.
-        self._can_tell = len(documents) == len(files)
-
-    def model_read(self, text: str) -> None:
-        self.was_used = self.was_used or any(line in text for line in self._lines)
-
-    def model_wrote(self, text: str) -> None:
-        self.was_used = self.was_used or any(path in text for path in self._paths)
-
-    def record(self, attempt: ActiveSpan) -> None:
-        if self._paths and (self.was_used or self._can_tell):
-            attempt.set({names.FILES_USED: self.was_used})
-
-
-def _telling_line(file: GivenFile) -> str:
-    """The longest line. A skill's front matter is left out: it is shown even if never used."""
-    text = _FRONT_MATTER.sub("", file.data.decode("utf-8-sig", errors="replace"))
-    return max((line.strip() for line in text.splitlines()), key=len, default="")

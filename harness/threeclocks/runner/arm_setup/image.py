@@ -31,13 +31,17 @@ class ArmImage:
     """A task's image with what an arm installs. The criteria keep the one without."""
 
     image: Image
-    server_start_s: dict[str, float] = field(default_factory=dict)  # as its check timed each
+    # How long each MCP server took to start, when it was tried before the run.
+    server_start_s: dict[str, float] = field(default_factory=dict)
 
 
 async def arm_image(
     arm: Arm, task: Task, image: Image, backend: Backend, judge: Judge, limits: Limits
 ) -> ArmImage:
-    """Raises BadInput if something does not install, or an MCP server cannot be used."""
+    """The task's `image`, with what the arm installs.
+
+    Raises BadInput if something does not install, or an MCP server cannot be used.
+    """
     # These are slow to import, so only an arm that needs one does, and before any clock runs.
     if arm.external_agent:
         importlib.import_module("threeclocks.runner.external.agent")
@@ -99,11 +103,11 @@ async def _try_servers(
                 await start_server(server, place, setup, limits.seconds)
         if changed := await judge.differences(place.sandbox):
             _check_leaves(arm, task, changed)
-            tops = sorted({path.partition("/")[0] for path in changed})
+            top_level = sorted({path.partition("/")[0] for path in changed})
             raise BadInput(
                 f"{arm.model.where}.mcp: a server changes the workspace of {task.name} "
                 f"({listed(changed, 3)}), which would count as the agent's work. If these are its "
-                f"own files, add leaves = {json.dumps(tops[:3])} to its table."
+                f"own files, add leaves = {json.dumps(top_level[:3])} to its table."
             )
     return {
         str(span.attributes[names.MCP_SERVER]): seconds(span.end_ns - span.start_ns)
@@ -113,7 +117,10 @@ async def _try_servers(
 
 
 def _check_leaves(arm: Arm, task: Task, changed: Sequence[str]) -> None:
-    """What `leaves` names is moved aside, so any change to it is the loss of a task's own file."""
+    """Raises BadInput if a server's `leaves` names a file of the task's own.
+
+    Those paths have been moved aside, so a change under one is a file that has gone missing.
+    """
     for server in arm.tricks.mcp_servers:
         for left in server.leaves:
             if any(PurePosixPath(path).is_relative_to(left) for path in changed):

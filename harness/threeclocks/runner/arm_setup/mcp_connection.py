@@ -18,7 +18,7 @@ from mcp import ClientSession, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 
-from threeclocks.agent.tools import FixedTool, Output, ToolContext
+from threeclocks.agent.tools import AgentTool, ToolContext, ToolOutput
 from threeclocks.models.reply import Tool
 from threeclocks.sandbox.protocol import Launched, Sandbox, SandboxBroke, SandboxDied
 from threeclocks.spans import mcp_names, names
@@ -27,7 +27,7 @@ from threeclocks.text import well_formed
 
 _RESULT_CHARS = 100_000  # as for the tool `read`
 _LONGEST_LINE_BYTES = 64 << 20
-_EXIT_PATIENCE_S = 2
+_EXIT_TIMEOUT_S = 2
 
 # The SDK imports this at the first result with a schema, and that time would be the tool's.
 importlib.import_module("jsonschema")
@@ -36,8 +36,8 @@ for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
-class _Lines(asyncio.Protocol):
-    """Hands each line that a server prints to the SDK, as a message."""
+class _JsonLines(asyncio.Protocol):
+    """Carries the SDK's messages to and from a server, as lines of JSON."""
 
     def __init__(self) -> None:
         self._parsed, self.incoming = anyio.create_memory_object_stream[SessionMessage | Exception](
@@ -84,8 +84,8 @@ class _Lines(asyncio.Protocol):
 class McpConnection:
     """One running server. Call `ready` before anything else."""
 
-    def __init__(self, name: str, lines: _Lines, process: Launched) -> None:
-        self.tools: list[FixedTool] = []
+    def __init__(self, name: str, lines: _JsonLines, process: Launched) -> None:
+        self.tools: list[AgentTool] = []
         self.instructions = ""
         self._name, self._lines, self._process = name, lines, process
         self._session = ClientSession(lines.incoming, lines.outgoing)
@@ -117,7 +117,7 @@ class McpConnection:
         output = self._lines.stray_output.decode(errors="replace")
         self._process.kill()
         with suppress(TimeoutError, SandboxDied, SandboxBroke):
-            output += (await asyncio.wait_for(self._process.ended, _EXIT_PATIENCE_S)).output
+            output += (await asyncio.wait_for(self._process.ended, _EXIT_TIMEOUT_S)).output
         return output
 
     async def _greet(self) -> None:
@@ -138,11 +138,11 @@ class McpConnection:
             page = await self._session.list_tools(params=params)
             self.tools += map(self._as_tool, page.tools)
 
-    def _as_tool(self, listed: types.Tool) -> FixedTool:
+    def _as_tool(self, listed: types.Tool) -> AgentTool:
         # OpenAI refuses the schema of an object that has no `properties`.
         schema = {"type": "object", "properties": {}, **listed.input_schema}
         name = mcp_names.for_model(self._name, listed.name)
-        return FixedTool(
+        return AgentTool(
             Tool(name, well_formed(listed.description or listed.name), schema),
             kind="mcp",
             writes=not (listed.annotations and listed.annotations.read_only_hint),
@@ -150,7 +150,7 @@ class McpConnection:
             mcp_name=f"{self._name}.{listed.name}",
         )
 
-    async def _call(self, tool: str, context: ToolContext, /, **arguments: Any) -> Output:
+    async def _call(self, tool: str, context: ToolContext, /, **arguments: Any) -> ToolOutput:
         called = json.dumps([f"{self._name}.{tool}"])
         context.span.set({names.MCP_CALLS: called, names.TOOL_COMMAND: self._name})
         try:
@@ -158,14 +158,14 @@ class McpConnection:
                 result = await self._session.call_tool(tool, arguments)
         except TimeoutError:
             text = f"Error: the server {self._name} did not answer within {context.seconds:g} s."
-            return Output(text, is_error=True, error_type=names.MCP_HUNG)
+            return ToolOutput(text, is_error=True, error_type=names.MCP_HUNG)
         except ConnectionClosedError:
             context.sandbox.check_alive()
             text = f"Error: the server {self._name} has ended. Go on without its tools."
-            return Output(text, is_error=True, error_type=names.MCP_DIED)
+            return ToolOutput(text, is_error=True, error_type=names.MCP_DIED)
         except (MCPError, RuntimeError, ValueError) as error:
-            return Output(well_formed(f"Error: {error}")[:_RESULT_CHARS], is_error=True)
-        return Output(_text_of(result), is_error=result.is_error)
+            return ToolOutput(well_formed(f"Error: {error}")[:_RESULT_CHARS], is_error=True)
+        return ToolOutput(_text_of(result), is_error=result.is_error)
 
 
 def _text_of(result: types.CallToolResult) -> str:
@@ -186,7 +186,7 @@ async def connected(
     server: McpServer, sandbox: Sandbox, env: Mapping[str, str]
 ) -> AsyncIterator[McpConnection]:
     """Starts the server's command in the workspace, and ends it afterwards."""
-    lines = _Lines()
+    lines = _JsonLines()
     async with sandbox.attached(server.command, env, lines) as process:
         connection = McpConnection(server.name, lines, process)
         serving = asyncio.create_task(connection.serve())

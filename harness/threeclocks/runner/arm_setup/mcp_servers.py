@@ -21,7 +21,7 @@ class DidNotStart(Exception):
 
 
 def server_env(server: McpServer, place: TrialSandbox) -> dict[str, str]:
-    """Its variables. Raises BadInput for one of the user's that they have not allowed."""
+    """A server's variables. Raises BadInput if one needs a host's variable that is not allowed."""
     own = place.sandbox.expanded(server.env, f"{server.where}.env")
     return {"AGENT_DIR": place.image.agent_folder, **own}
 
@@ -29,17 +29,13 @@ def server_env(server: McpServer, place: TrialSandbox) -> dict[str, str]:
 async def run_index(
     server: McpServer, place: TrialSandbox, setup: ActiveSpan, seconds: float
 ) -> None:
-    """Runs its `index`, if it has one. Raises DidNotStart."""
+    """Runs a server's `index`, if it has one. Raises DidNotStart."""
     if not server.index:
         return
     with setup.child(f"{Op.MCP_INDEX} {server.name}", {names.MCP_SERVER: server.name}):
         result = await place.sandbox.run(server.index, seconds, server_env(server, place))
-        if result.exit_code is None:
-            message = f"did not end within {seconds:g} s"
-            raise DidNotStart(f"{server.where}.index: {message}", result.output)
-        if result.exit_code:
-            message = f"failed with exit status {result.exit_code}"
-            raise DidNotStart(f"{server.where}.index: {message}", result.output)
+        if failure := result.failure(seconds):
+            raise DidNotStart(f"{server.where}.index: {failure}", result.output)
 
 
 async def start_server(

@@ -3,13 +3,14 @@
 import io
 import tarfile
 import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from threeclocks.runner.fingerprints import task_fingerprint
 from threeclocks.sandbox.folder import check_links
 from threeclocks.sandbox.images import upstream
-from threeclocks.spec.experiment import Experiment, with_judge
+from threeclocks.spec.experiment import Arm, Experiment, with_judge
 from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 
@@ -40,17 +41,9 @@ def pack(experiment: Experiment, nodes: int) -> ExperimentBundle:
         if experiment.judge:
             judge = _pack_model(experiment.judge, archive, nodes)
             tasks = list(with_judge(tasks, judge, experiment.origin))
-        arms = [
-            replace(
-                arm,
-                agents={
-                    agent: _pack_model(model, archive, nodes) for agent, model in arm.agents.items()
-                },
-            )
-            for arm in experiment.arms
-        ]
+        arms = _with_models(experiment.arms, lambda model: _pack_model(model, archive, nodes))
     fingerprints = {task.name: task_fingerprint(task) for task in experiment.tasks}
-    packed = replace(experiment, tasks=tuple(tasks), arms=tuple(arms))
+    packed = replace(experiment, tasks=tuple(tasks), arms=arms)
     return ExperimentBundle(packed, data.getvalue(), fingerprints)
 
 
@@ -69,10 +62,15 @@ def unpack(bundle: ExperimentBundle, folder: Path) -> Experiment:
             replace(task, folder=folder / task.folder, judge=task.judge and placed(task.judge))
             for task in experiment.tasks
         ),
-        arms=tuple(
-            replace(arm, agents={agent: placed(model) for agent, model in arm.agents.items()})
-            for arm in experiment.arms
-        ),
+        arms=_with_models(experiment.arms, placed),
+    )
+
+
+def _with_models(arms: Sequence[Arm], change: Callable[[Model], Model]) -> tuple[Arm, ...]:
+    """The arms, with `change` applied to each of their models."""
+    return tuple(
+        replace(arm, agents={agent: change(model) for agent, model in arm.agents.items()})
+        for arm in arms
     )
 
 

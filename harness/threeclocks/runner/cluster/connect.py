@@ -21,7 +21,7 @@ from threeclocks.runner.cluster.remote import RemoteNode
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.spec.experiment import Experiment
 
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 
 
 @asynccontextmanager
@@ -62,7 +62,7 @@ def _connect(address: str) -> None:
     try:
         if address != "auto":  # Ray itself would try for minutes
             host, _, port = address.rpartition(":")
-            socket.create_connection((host.strip("[]"), int(port)), _PATIENCE_S).close()
+            socket.create_connection((host.strip("[]"), int(port)), _TIMEOUT_S).close()
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, RuntimeError) as error:
@@ -83,6 +83,6 @@ def _start(node: dict[str, Any]) -> RemoteNode:
 
 async def _close(node: RemoteNode) -> None:
     with suppress(RayError, TimeoutError):
-        async with asyncio.timeout(0 if node.lost else _PATIENCE_S):
+        async with asyncio.timeout(0 if node.lost else _TIMEOUT_S):
             await node.actor.close.remote()
     ray.kill(node.actor)

@@ -80,8 +80,11 @@ class ClusterNode:
         self._orders.put_nowait(None)
 
     async def next_update(self, total_usd: float, stop: Stop | None) -> NodeUpdate:
-        """Waits for something to report. Asking confirms that the last update has been written,
-        and that its spending is in `total_usd`."""
+        """Waits for something to report, and returns it.
+
+        By asking, the driver confirms that it has written the last update, and that `total_usd`
+        includes that update's spending.
+        """
         if stop:
             self._state.halt(stop)
         self._outbox.confirm(total_usd)

@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from threeclocks.agent.loop import LimitReached
+from threeclocks.agent.loop import CONTEXT_FULL, LimitReached, turn_limit_reason
 from threeclocks.models.conversation import GaveUp
 from threeclocks.models.endpoint import Call, Endpoint
 from threeclocks.models.keys import Secrets
-from threeclocks.runner.arm_setup.files import ArmFiles, FileWatch
+from threeclocks.runner.arm_setup.file_watch import FileWatch
+from threeclocks.runner.arm_setup.files import ArmFiles
 from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, run_index
 from threeclocks.runner.external import claude_code
 from threeclocks.runner.external.extensions import ServerSettings, offer_servers, offer_skills
@@ -39,7 +40,7 @@ from threeclocks.text import printable
 
 PLACEHOLDER_KEY = "threeclocks-placeholder"
 _OUTPUT_TAIL_CHARS = 600
-_EXIT_PATIENCE_S = 2
+_EXIT_TIMEOUT_S = 2
 
 
 class ExternalAgent:
@@ -57,7 +58,7 @@ class ExternalAgent:
         server_start_s: Mapping[str, float],
         secrets: Secrets,
     ) -> None:
-        """`server_start_s` is from the servers' check, since it starts them out of our sight."""
+        """`server_start_s` was measured before the run: the agent starts its servers unseen."""
         assert spec.arm.external_agent
         self._agent = spec.arm.external_agent
         self._instruction = spec.task.instruction
@@ -96,7 +97,7 @@ class ExternalAgent:
         )
 
     async def work(self, message: str, attempt: ActiveSpan) -> None:
-        """Runs the command afresh, so a later attempt is told the task again with its feedback."""
+        """Runs the command once. It remembers nothing, so feedback comes with the whole task."""
         if message != self._instruction:
             message = f"{self._instruction.rstrip()}\n\n{message}\n"
         self._result, self._failing = None, None
@@ -114,7 +115,7 @@ class ExternalAgent:
             raise CalledNoModel(self._setup_mistake())
         if self._failing and (result.exit_code or not self._failing.endpoint.has_answered):
             if self._failing.failure.kind == "context":
-                raise LimitReached("the context is full")
+                raise LimitReached(CONTEXT_FULL)
             raise self._failing
 
     def judged(self, accepted: bool) -> None:
@@ -136,7 +137,7 @@ class ExternalAgent:
         return printable("; ".join([reason, *notes]))
 
     def unraised_failure(self) -> GaveUp | None:
-        """An agent may give up on its provider, and still exit with 0."""
+        """The provider's error behind its last call. An agent may give up and still exit with 0."""
         error = self._failing
         if error is None or error.failure.kind == "context" or error.failure.by_policy:
             return None
@@ -146,7 +147,7 @@ class ExternalAgent:
         """Its spans have ended with each attempt."""
 
     def _setup_mistake(self) -> str | None:
-        """What to tell the user of an agent that called no model, unless it has done so before."""
+        """What to tell the user of an agent that called no model. None if it ever has."""
         if any(endpoint.has_answered for endpoint in self._endpoints):
             return None
         reason = self.explain("the agent called no model", keeps_content=True)
@@ -195,12 +196,12 @@ class ExternalAgent:
         if not running.ended.done():
             running.kill()
         with suppress(TimeoutError, SandboxDied, SandboxBroke):
-            self._result = result = await asyncio.wait_for(running.ended, _EXIT_PATIENCE_S)
+            self._result = result = await asyncio.wait_for(running.ended, _EXIT_TIMEOUT_S)
             span.set({names.AGENT_OUTPUT: result.output, names.EXIT_CODE: result.exit_code})
 
     def _env(self, url: str, instruction_path: str) -> dict[str, str]:
         model = self._endpoints[0].model
-        # They undo an effect of ours, so they are no part of the arm or of its fingerprint.
+        # These undo an effect of our proxy, so they are no part of the arm or of its fingerprint.
         defaults = claude_code.default_variables(model.base_url)
         return {
             **{name: value for name, value in defaults.items() if name not in self._task_variables},
@@ -224,7 +225,7 @@ class ExternalAgent:
         for result in request.results:
             self._watch.model_read(result.text)
         if thread.turns > (turns := self._experiment.limits.turns):
-            return LimitReached(f"the limit of {turns} turns was reached")
+            return LimitReached(turn_limit_reason(turns))
         return self._given_up  # it may ask again before it has been ended
 
     def after_call(self, thread: Thread, endpoint: Endpoint, call: Call) -> Exception | None:
@@ -235,7 +236,7 @@ class ExternalAgent:
         return self._given_up
 
     def _reason_to_give_up(self, thread: Thread, endpoint: Endpoint, call: Call) -> GaveUp | None:
-        """The error on which ours would have given up. Until then, the agent does the retrying."""
+        """The error on which our own agent would have given up. Until then, this one retries."""
         if thread.agent not in (names.MAIN_AGENT, None) or call.cancelled:
             return None
         self._failing = GaveUp(endpoint, call.failure) if call.failure else None

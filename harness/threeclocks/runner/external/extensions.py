@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from threeclocks.runner.arm_setup.mcp_servers import server_env
 from threeclocks.runner.trial_agent import TrialSandbox
+from threeclocks.sandbox.protocol import SHORT_COMMAND_S
 from threeclocks.spec.providers import Json
 from threeclocks.spec.tricks.mcp import McpServer
 
 _SKILL_FOLDERS = ("$HOME/.claude/skills", "$HOME/.agents/skills")  # Claude Code's, and the rest's
-_PATIENCE_S = 60
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ async def offer_skills(place: TrialSandbox, skills_dir: str) -> None:
     """Copies a task's skills to where agents look for them, as Harbor does."""
     source = shlex.quote(f"{skills_dir}/.")
     copies = (f'mkdir -p "{folder}" && cp -R {source} "{folder}"' for folder in _SKILL_FOLDERS)
-    await place.sandbox.run("\n".join(copies), _PATIENCE_S)
+    await place.sandbox.run("\n".join(copies), SHORT_COMMAND_S)
 
 
 async def offer_servers(
@@ -46,9 +46,9 @@ async def offer_servers(
     tool_s = math.ceil(tool_seconds)
     if agent == "claude-code":
         env |= {
-            "MCP_TIMEOUT": f"{start_s}000",
-            "MCP_CONNECT_TIMEOUT_MS": f"{start_s}000",
-            "MCP_TOOL_TIMEOUT": f"{tool_s}000",
+            "MCP_TIMEOUT": str(start_s * 1000),
+            "MCP_CONNECT_TIMEOUT_MS": str(start_s * 1000),
+            "MCP_TOOL_TIMEOUT": str(tool_s * 1000),
             "MCP_CONNECTION_NONBLOCKING": "false",  # or its first call may lack their tools
         }
         return ServerSettings(shlex.join(["--mcp-config", config]), env)
@@ -65,7 +65,7 @@ async def offer_servers(
 
 
 async def _write_script(server: McpServer, place: TrialSandbox, folder: str) -> Json:
-    """The command of a script that starts the server as its check did.
+    """Writes a script that starts the server, and returns the settings that run the script.
 
     Agents differ in the folder and in the variables that they give a server, so it sets both.
     """
@@ -73,5 +73,6 @@ async def _write_script(server: McpServer, place: TrialSandbox, folder: str) -> 
     command = f"cd {shlex.quote(sandbox.workspace)}\n{server.command}\n"
     # The shell that will run it prints its own path, and writes its own variables.
     save = f"{{ export -p; printf %s {shlex.quote(command)}; }} > {shlex.quote(script)}"
-    result = await sandbox.run(f'{save}; command -v "$0"', _PATIENCE_S, server_env(server, place))
+    env = server_env(server, place)
+    result = await sandbox.run(f'{save}; command -v "$0"', SHORT_COMMAND_S, env)
     return {"command": result.output.strip().rpartition("\n")[2], "args": [script]}

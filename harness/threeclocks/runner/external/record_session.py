@@ -185,7 +185,8 @@ class RecordSession:
         return None
 
     async def next_call(self) -> int:
-        # Only now: a command that calls no model leaves no run, and a key in its words is known.
+        # The run is written at its first call. So a command that calls no model leaves none, and
+        # the key is known by then, and can be scrubbed from the command's arguments.
         if not self._calls:
             described = json.dumps(self._conditions)
             self._writer.write_start(

@@ -26,7 +26,7 @@ async def judge_kept_work(
     log: SpanLog,
     notify: Callable[[str], None],
 ) -> None:
-    """Adds a copy with its verdict for each trial. One that still gets none is left as it is."""
+    """Stores a copy of each trial with the judge's verdict. One that gets none is left as it is."""
     state, secrets = RunState(0, experiment.limits.budget_usd), Secrets()
     so_far.restore(state)
     tasks = {task.name: task for task in experiment.tasks}

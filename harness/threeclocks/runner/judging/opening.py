@@ -14,7 +14,10 @@ from threeclocks.spec.experiment import Experiment
 async def open_judge(
     experiment: Experiment | None, secrets: Secrets
 ) -> AsyncIterator[Endpoint | None]:
-    """None if there is no judge. It sends nothing, and raises BadInput if a key is missing."""
+    """The judge's endpoint, or None if there is no judge.
+
+    It sends nothing, and raises BadInput if a key or a needed price is missing.
+    """
     if experiment is None or experiment.judge is None:
         yield None
         return

@@ -18,9 +18,9 @@ from threeclocks.spans.names import Op
 from threeclocks.spans.tracer import ActiveSpan, Attributes
 from threeclocks.spec.experiment import Arm
 
-EVERY_S = 1.0
-_FIRST_PATIENCE_S = 10
-_PATIENCE_S = 120  # llama.cpp answers between batches, and on a CPU one of those can be long
+SAMPLE_EVERY_S = 1.0
+_FIRST_TIMEOUT_S = 10
+_TIMEOUT_S = 120  # llama.cpp answers between batches, and on a CPU one of those can be long
 
 
 class Servers:
@@ -34,7 +34,7 @@ class Servers:
         ]
 
     async def ask(self) -> list[str]:
-        """Asks each what it is, before any clock starts. One that is silent is only a warning."""
+        """Asks each server what it is, before any clock starts. Returns warnings."""
         of_each_server = await asyncio.gather(*(server.ask() for server in self._servers))
         return [warning for warnings in of_each_server for warning in warnings]
 
@@ -88,7 +88,7 @@ class _Server:
         ]
         if self.urls:
             async with self._clients() as clients:
-                error = (await self._sample(clients, _FIRST_PATIENCE_S)).get(names.ERROR_TYPE)
+                error = (await self._sample(clients, _FIRST_TIMEOUT_S)).get(names.ERROR_TYPE)
             if error:
                 warnings.append(
                     f"{where}.metrics_url: gives no figures ({error}). Check it: llama.cpp "
@@ -108,7 +108,7 @@ class _Server:
             run.child(Op.DEPLOYMENT, {**self._owner, **attributes}).end()
 
     def count_trial(self, concurrency: int, change: int) -> None:
-        self._trials_by_level += Counter({concurrency: change})
+        self._trials_by_level += Counter({concurrency: change})  # `+=` drops a count of 0
         if self._trials_by_level:
             self._busy.set()
         else:
@@ -118,11 +118,11 @@ class _Server:
         async with self._clients() as clients:
             while await self._busy.wait():
                 start_ns = now_ns()
-                figures = await self._sample(clients, _PATIENCE_S)
+                figures = await self._sample(clients, _TIMEOUT_S)
                 if self._trials_by_level:
                     level = {names.CONCURRENCY: max(self._trials_by_level)}
                     run.child(Op.SERVER_SAMPLE, {**self._owner, **level, **figures}, start_ns).end()
-                await asyncio.sleep(EVERY_S - seconds(now_ns() - start_ns))
+                await asyncio.sleep(SAMPLE_EVERY_S - seconds(now_ns() - start_ns))
 
     @asynccontextmanager
     async def _clients(self) -> AsyncIterator[dict[str, httpx2.AsyncClient]]:
@@ -140,12 +140,12 @@ class _Server:
             }
 
     async def _sample(
-        self, clients: Mapping[str, httpx2.AsyncClient], patience_s: float
+        self, clients: Mapping[str, httpx2.AsyncClient], timeout_s: float
     ) -> Attributes:
         """The server's load now. If one page fails it is an error, since a sum would be too low."""
         pages = []
         try:
-            async with asyncio.timeout(patience_s):
+            async with asyncio.timeout(timeout_s):
                 for url, client in clients.items():
                     response = await self._endpoint.look_up(url, client)
                     if not response.is_success:

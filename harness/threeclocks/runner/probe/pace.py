@@ -76,7 +76,10 @@ def _gaps(gaps_s: Floats, tokens: Floats) -> list[tuple[float, int]]:
 
 
 def _peak(gaps_s: Floats, tokens: Floats) -> float | None:
-    """The most tokens in any second. A read's spread over its gap, so a backlog is no surge."""
+    """The most tokens in any one second.
+
+    Each read's tokens are spread over the gap before it, so a backlog does not look like a surge.
+    """
     at_s, so_far = np.append(0, gaps_s.cumsum()), np.append(0, tokens.cumsum())
     if at_s[-1] < 1:
         return None

@@ -11,8 +11,9 @@ import zlib
 from dataclasses import dataclass
 
 IMAGE_TOKENS = 1400  # for the estimate: a megapixel costs about this much, or less
-_SIDE, _SQUARES = 1000, 10
-_AROUND_TOKENS = 85  # the first lines, the request and a chat template
+_SIDE_PIXELS = 1000
+_SQUARES = 10  # along each side of the image
+_OVERHEAD_TOKENS = 85  # the system prompt, the request and a chat template
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def prompt(workload: Workload) -> ProbePrompt:
     """A new prompt of the workload's size. Its first words are random, so no cache holds it."""
     rng = random.Random()
     sentence_tokens = sum(len(form.split()) + 1 for form in _FORMS) / len(_FORMS)
-    count = round((workload.input_tokens - _AROUND_TOKENS) / sentence_tokens)
+    count = round((workload.input_tokens - _OVERHEAD_TOKENS) / sentence_tokens)
     notes = " ".join(rng.choices(_sentences(), k=count))
     picture = " Its flag is in the picture: begin by describing that." if workload.image else ""
     # A word is more than a token, so a model that does as it is told reaches the cap.
@@ -105,7 +106,7 @@ def _png(rng: random.Random) -> bytes:
     return b"".join(
         (
             b"\x89PNG\r\n\x1a\n",
-            chunk(b"IHDR", struct.pack(">IIBBBBB", _SIDE, _SIDE, 8, 3, 0, 0, 0)),
+            chunk(b"IHDR", struct.pack(">IIBBBBB", _SIDE_PIXELS, _SIDE_PIXELS, 8, 3, 0, 0, 0)),
             chunk(b"PLTE", rng.randbytes(3 * _SQUARES**2)),
             chunk(b"IDAT", _squares()),
             chunk(b"IEND", b""),
@@ -116,7 +117,7 @@ def _png(rng: random.Random) -> bytes:
 @functools.cache
 def _squares() -> bytes:
     """The compressed pixels of the image, as indexes into its palette."""
-    side = _SIDE // _SQUARES
+    side = _SIDE_PIXELS // _SQUARES
     rows = (
         b"\0" + b"".join(bytes([row * _SQUARES + column]) * side for column in range(_SQUARES))
         for row in range(_SQUARES)

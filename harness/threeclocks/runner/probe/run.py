@@ -25,7 +25,6 @@ from threeclocks.spans.names import Op
 from threeclocks.spans.span import SpanLog
 from threeclocks.spans.tracer import Attributes
 
-_ENDS_THE_PROBE = ("key", "model", "quota", "over_limit")
 _WRONG_SET_UP = ("request", "connect", "not_a_stream")
 
 
@@ -159,7 +158,7 @@ class Probe:
                 batch.failures += 1
                 if self._first_failure is None:
                     self._first_failure = error
-                if error.failure.kind in _ENDS_THE_PROBE:
+                if error.failure.is_of_the_account or error.failure.kind == "model":
                     self._state.halt_for(error)
 
     async def _sample(self, batch: Batch, meter: HourlyCostMeter | None) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from threeclocks.runner.rejudge.checking import Recheck
 from threeclocks.runner.rejudge.recorded import RecordedAttempt, RecordedTrial
+from threeclocks.runner.trial_limits import time_limit_reason
 from threeclocks.spans import names
 from threeclocks.spans.names import Op, Outcome
 from threeclocks.spans.span import Span, Value
@@ -81,7 +82,7 @@ def _ending(
     """The new outcome and its reason. None if the trial goes on to end as it did."""
     verdict = recheck.verdict
     if verdict is None:
-        return Outcome.LIMIT, f"the limit of {time_limit_s:g} s was reached"
+        return Outcome.LIMIT, time_limit_reason(time_limit_s)
     if recheck.unjudged:
         return Outcome.ERROR, recheck.unjudged
     if verdict.accepted:
@@ -95,7 +96,7 @@ def _ending(
 def _kept_spans(trial: RecordedTrial, rechecked: _Rechecked, attempts: int) -> Iterator[Span]:
     """The spans of the first `attempts`, without the old checks and what rested on them."""
     old_checks = {span.span_id for attempt, _ in rechecked for span in attempt.checks}
-    now_whole = {
+    now_finished = {
         span.span_id for attempt, _ in rechecked for span in (attempt.span, attempt.verify)
     }
     for span in trial.spans:
@@ -103,7 +104,7 @@ def _kept_spans(trial: RecordedTrial, rechecked: _Rechecked, attempts: int) -> I
         if span is trial.root or is_later or span.span_id in old_checks:
             continue
         outdated: dict[str, None] = {names.REVIEWED_WORK_PASSED: None}
-        if span.span_id in now_whole:
+        if span.span_id in now_finished:
             outdated[names.ERROR_TYPE] = None
         start_ns, end_ns = _moved_ns(span.start_ns, rechecked), _moved_ns(span.end_ns, rechecked)
         yield replace(_with(span, outdated), start_ns=start_ns, end_ns=end_ns)
@@ -136,6 +137,7 @@ def _moved_ns(at_ns: int, rechecked: _Rechecked) -> int:
 
 
 def _with(span: Span, attributes: Attributes) -> Span:
+    """The span with these attributes. None removes one."""
     merged = {**span.attributes, **attributes}
     known = {key: value for key, value in merged.items() if value is not None}
     return replace(span, attributes=known)

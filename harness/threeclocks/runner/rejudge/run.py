@@ -22,6 +22,7 @@ from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stop
 from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied
+from threeclocks.sandbox.waiting import run_together
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions, task_key
 from threeclocks.spans.names import Outcome
@@ -66,9 +67,10 @@ class _CurrentTask:
 
 
 class RejudgeRun:
-    """Call `prepare`, then `judge` with all the trials, and then `write` with them again.
+    """One `threeclocks rejudge`.
 
-    Nothing is stored before `write`, so one that is interrupted leaves no run with trials missing.
+    Call `prepare`, then `judge` with all the trials, and then `write` with them again. Nothing is
+    stored before `write`, so an interruption leaves no run with trials missing.
     """
 
     def __init__(
@@ -90,15 +92,16 @@ class RejudgeRun:
         self._only_changed = only_changed
         self._time_limit_s = source.conditions.time_limit_s or float("inf")
         self.secrets = Secrets()
+        for value in backend.permissions.variables.values():
+            self.secrets.add(value)
         self._model_judge: ModelJudge | None = None
         self._judge_model: Model | None = None
         self._judge_calls: list[Span] = []  # kept until `write`
-        for value in backend.permissions.variables.values():
-            self.secrets.add(value)
         self._tasks: dict[str, _CurrentTask] = {}
         self._judges: dict[str, Judge] = {}
-        self._rechecks: dict[str, list[Recheck]] = {}  # both by the id of the stored trial
-        self.obstacles: dict[str, str] = {}  # why it cannot be judged again
+        # By the id of a stored trial: its new verdicts, or else why it cannot be judged again.
+        self._rechecks: dict[str, list[Recheck]] = {}
+        self.obstacles: dict[str, str] = {}
 
     @property
     def has_judged(self) -> bool:
@@ -139,12 +142,7 @@ class RejudgeRun:
                 await self._judge_trial(trial)
 
         at_once = min(*self._source.conditions.concurrency, int(self._backend.facts["cpus"]))
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(at_once):
-                    group.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await run_together(work() for _ in range(at_once))
 
     def write(self, log: SpanLog, trials: Iterable[SourceTrial], command: str | None) -> None:
         """Stores the new run. It is incomplete if fewer trials count than were planned."""
@@ -201,7 +199,7 @@ class RejudgeRun:
         if current and stored.trial_id in self._rechecks:
             judged = self._with_verdicts(trial.original, self._rechecks[stored.trial_id])
             is_same = (judged.outcome, judged.attempts_made) == (now.outcome, now.attempts_made)
-            # Otherwise the times that were measured stand.
+            # A trial of which nothing has changed keeps the times that were measured.
             if has_changed or stored.has_older_rules or not is_same:
                 now = copying.with_task_fingerprint(judged, current.fingerprint)
         elif obstacle and has_changed:  # its old verdict is by other criteria than the rest

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from threeclocks.models.reply import Usage
+from threeclocks.runner.schedule import TrialBlock
 from threeclocks.servers.simulated.recorded import RecordedReply
 from threeclocks.spans import names
 from threeclocks.spans.clock import seconds
@@ -33,10 +34,8 @@ class RecordedCall:
 class Recording:
     """All that the models said in one trial."""
 
-    task: str
+    block: TrialBlock
     arm: str
-    repeat: int
-    concurrency: int
     attempts: int
     # For each agent, its conversations in the order in which they began.
     conversations: Mapping[str, Sequence[Sequence[RecordedCall]]]
@@ -53,11 +52,14 @@ def recording_of(spans: Sequence[Span]) -> Recording:
             conversations[agent].append([])
         conversations[agent][-1] += _calls(tree, agent_span)
     attributes = tree.root.attributes
-    return Recording(
+    block = TrialBlock(
         task=str(attributes[names.TASK]),
-        arm=str(attributes[names.ARM]),
         repeat=int(attributes[names.REPEAT]),
         concurrency=int(attributes[names.CONCURRENCY]),
+    )
+    return Recording(
+        block=block,
+        arm=str(attributes[names.ARM]),
         attempts=max(int(attributes[names.ATTEMPTS]), 1),
         conversations=dict(conversations),
     )

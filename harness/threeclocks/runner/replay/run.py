@@ -11,7 +11,7 @@ from threeclocks.runner.preflight import RunResources
 from threeclocks.runner.replay.playback import TrialPlayback
 from threeclocks.runner.replay.recording import Recording
 from threeclocks.runner.run import Listener, Run
-from threeclocks.runner.schedule import Round, TrialBlock, TrialSpec
+from threeclocks.runner.schedule import Round, TrialSpec
 from threeclocks.runner.worker.context import RunContext
 from threeclocks.runner.worker.worker import Worker
 from threeclocks.spans import names
@@ -68,13 +68,7 @@ class ReplayRun:
         self._experiment = resources.experiment
         self._source_id = source_id
         self._source = source
-        self._recordings = {
-            (
-                TrialBlock(recording.task, recording.repeat, recording.concurrency),
-                recording.arm,
-            ): recording
-            for recording in recordings
-        }
+        self._recordings = {(recording.block, recording.arm): recording for recording in recordings}
         worker = Worker(resources, context_for=self._playback_context)
         self._run = Run(run_id, worker)
 

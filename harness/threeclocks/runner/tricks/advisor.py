@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from threeclocks.agent.loop import LimitReached, UnknownEnding
-from threeclocks.agent.tools import FixedTool, Output, ToolContext, define
+from threeclocks.agent.tools import AgentTool, ToolContext, ToolOutput, define
 from threeclocks.runner.tricks.trick import Trick
 from threeclocks.spans.names import ADVICE_OPENING, ADVISOR_AGENT
 from threeclocks.spec.experiment import Arm
@@ -22,16 +22,16 @@ _TOOL = define(
 
 
 class AdvisorTrick(Trick):
-    """Each question goes to a new conversation, with the whole transcript."""
+    """Adds the tool. Each question goes to a new conversation, with the whole transcript."""
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return ADVISOR_AGENT in arm.agents
 
-    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
-        return [*tools, FixedTool(_TOOL, kind="other", writes=False, use=self._ask)]
+    def tools(self, tools: Sequence[AgentTool]) -> Sequence[AgentTool]:
+        return [*tools, AgentTool(_TOOL, kind="other", writes=False, use=self._ask)]
 
-    async def _ask(self, context: ToolContext, question: str) -> Output:
+    async def _ask(self, context: ToolContext, question: str) -> ToolOutput:
         transcript = self.host.lead.conversation.history.transcript()
         message = f"{ADVICE_OPENING}\n\n{transcript}\n\n<question>\n{question}\n</question>"
         advisor = self.host.new_agent(ADVISOR_AGENT, SYSTEM, ())
@@ -40,5 +40,5 @@ class AdvisorTrick(Trick):
         except UnknownEnding as ending:
             advice = f"[this advice may be cut short]\n{ending.text}"
         except LimitReached as limit:
-            return Output(f"Error: the advisor gave no answer: {limit}.", is_error=True)
-        return Output(advice.strip() or "[no advice]")
+            return ToolOutput(f"Error: the advisor gave no answer: {limit}.", is_error=True)
+        return ToolOutput(advice.strip() or "[no advice]")

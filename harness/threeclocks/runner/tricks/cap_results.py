@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from threeclocks.agent.tools import FixedTool, Output, ToolContext
+from threeclocks.agent.tools import AgentTool, ToolContext, ToolOutput
 from threeclocks.runner.tricks.trick import Trick
 from threeclocks.spans import names
 from threeclocks.spec.experiment import Arm
@@ -11,20 +11,20 @@ from threeclocks.spec.task import Task
 
 
 class CapResultsTrick(Trick):
-    """It never edits the history, so every model takes it and the cache is kept."""
+    """Shortens each result as it comes. The history is never edited, so the cache is kept."""
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return bool(arm.tricks.context and arm.tricks.context.result_chars)
 
-    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
+    def tools(self, tools: Sequence[AgentTool]) -> Sequence[AgentTool]:
         context = self.host.arm.tricks.context
         assert context and context.result_chars
         return [_with_cap(tool, context.result_chars) for tool in tools]
 
 
-def _with_cap(tool: FixedTool, most_chars: int) -> FixedTool:
-    async def use(context: ToolContext, /, **arguments: object) -> Output:
+def _with_cap(tool: AgentTool, most_chars: int) -> AgentTool:
+    async def use(context: ToolContext, /, **arguments: object) -> ToolOutput:
         output = await tool.use(context, **arguments)
         if len(output.text) <= most_chars:
             return output
@@ -36,7 +36,7 @@ def _with_cap(tool: FixedTool, most_chars: int) -> FixedTool:
 
 
 def without_middle(text: str, chars: int) -> str:
-    """A longer `text` as `chars` characters, with a notice. Its end often says how it went."""
+    """`text` cut down to `chars` characters. The end is kept: it often says how a command went."""
     notice = f"\n[… the middle of {len(text):,} characters was cut …]\n"
     head = (chars - len(notice)) // 2
     tail = chars - len(notice) - head

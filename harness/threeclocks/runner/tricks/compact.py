@@ -21,13 +21,13 @@ _LEAST_GROWTH = 1.5
 
 
 class CompactTrick(Trick):
-    """The summary is written by `compact_by`, or else by the model whose conversation it is."""
+    """Has a long conversation summarised: by `compact_by`, or else by its own model."""
 
     _last_tried: Conversation | None = None
     _tokens_afterwards: int | None = None  # of the first call after that
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return bool(arm.tricks.context and arm.tricks.context.compact_at)
 
     async def before_call(self, lead: Agent, span: ActiveSpan) -> None:
@@ -53,7 +53,7 @@ class CompactTrick(Trick):
         return has_replied and conversation.next_tokens >= due_tokens
 
     async def _summary(self, conversation: Conversation, span: ActiveSpan) -> Compaction | None:
-        """None if there is none to be had. The work then goes on with the history as it is."""
+        """The conversation's summary. None if none came: the history then stays as it is."""
         writer, message = conversation, INSTRUCTION
         if COMPACT_AGENT in self.host.arm.agents:
             writer = self.host.new_agent(COMPACT_AGENT, SYSTEM, ()).conversation

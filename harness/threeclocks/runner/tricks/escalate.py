@@ -15,7 +15,7 @@ class TurnsUsedUp(Exception):
 
 
 class EscalateTrick(Trick):
-    """The two models share the turns, attempts and time that every arm has."""
+    """Hands the task to the second model. The two share one arm's turns, attempts and time."""
 
     def __init__(self, host: TrickHost) -> None:
         super().__init__(host)
@@ -24,7 +24,7 @@ class EscalateTrick(Trick):
         self._due: Escalation | None = None  # at the start of the next attempt
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return arm.tricks.escalation is not None
 
     async def work(self, message: str, attempt: ActiveSpan, go_on: Work) -> None:
@@ -44,7 +44,7 @@ class EscalateTrick(Trick):
             opening = await self._take_over(Escalation.TURNS, "", attempt)
             host.lead.turns_taken = self._table.after_turns or 0
             await go_on(opening, attempt)
-        except LimitReached:  # of turns, context or output. That of time cancels the work instead.
+        except LimitReached:  # on turns, context or output: the time limit cancels the work instead
             if host.experiment.attempts_at(host.task) == 1:
                 raise
             self._due = Escalation.LIMIT

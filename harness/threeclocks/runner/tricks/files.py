@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from threeclocks.agent.tools import FixedTool, Output, ToolContext
-from threeclocks.runner.arm_setup.files import ArmFiles, FileWatch
+from threeclocks.agent.tools import AgentTool, ToolContext, ToolOutput
+from threeclocks.runner.arm_setup.file_watch import FileWatch
+from threeclocks.runner.arm_setup.files import ArmFiles
 from threeclocks.runner.tricks.trick import Trick, TrickHost, Work
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.experiment import Arm
@@ -13,7 +14,7 @@ from threeclocks.spec.tricks.arm_tricks import AGENTS_MD
 
 
 class FilesTrick(Trick):
-    """It also keeps what the arm's MCP servers leave in the workspace out of the judged work."""
+    """Lays the arm's files, and keeps them and its MCP servers' files out of the judged work."""
 
     _files: ArmFiles
 
@@ -22,7 +23,7 @@ class FilesTrick(Trick):
         self._watch = FileWatch(host.arm.tricks.files)
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return bool(arm.tricks.files) or any(server.leaves for server in arm.tricks.mcp_servers)
 
     async def start(self, setup: ActiveSpan) -> None:
@@ -33,7 +34,7 @@ class FilesTrick(Trick):
         text = self.host.arm.tricks.agents_md
         return f"Follow the project's instructions, from {AGENTS_MD}:\n\n{text}" if text else ""
 
-    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
+    def tools(self, tools: Sequence[AgentTool]) -> Sequence[AgentTool]:
         return [self._watched(tool) for tool in tools]
 
     async def work(self, message: str, attempt: ActiveSpan, go_on: Work) -> None:
@@ -45,8 +46,8 @@ class FilesTrick(Trick):
         finally:
             self._watch.record(attempt)
 
-    def _watched(self, tool: FixedTool) -> FixedTool:
-        async def use(context: ToolContext, /, **arguments: object) -> Output:
+    def _watched(self, tool: AgentTool) -> AgentTool:
+        async def use(context: ToolContext, /, **arguments: object) -> ToolOutput:
             self._watch.model_wrote(str(arguments))
             output = await tool.use(context, **arguments)
             self._watch.model_read(output.text)

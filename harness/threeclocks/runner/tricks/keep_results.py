@@ -8,10 +8,10 @@ from threeclocks.spec.task import Task
 
 
 class KeepResultsTrick(Trick):
-    """A provider that has an edit for this is sent the whole history, and the edit."""
+    """Clears old results. A provider that can clear them itself is asked to, and is sent all."""
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return bool(arm.tricks.context and arm.tricks.context.keep_results)
 
     async def before_call(self, lead: Agent, span: ActiveSpan) -> None:

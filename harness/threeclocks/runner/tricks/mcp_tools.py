@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from threeclocks.agent.tools import FixedTool
+from threeclocks.agent.tools import AgentTool
 from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, start_server
 from threeclocks.runner.tricks.trick import Trick
 from threeclocks.spans.tracer import ActiveSpan
@@ -16,18 +16,19 @@ if TYPE_CHECKING:
 
 
 class McpTrick(Trick):
-    """Each server starts anew in each sandbox, as a part of its set-up."""
+    """Starts each server anew in each sandbox, as a part of its set-up, and offers its tools."""
 
     _connections: list["McpConnection"]
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return bool(arm.tricks.servers_at(task))
 
     async def start(self, setup: ActiveSpan) -> None:
         host, self._connections = self.host, []
         for server in host.arm.tricks.servers_at(host.task):
-            # It did start before the run. Its span has the error, which the report counts.
+            # It started when it was tried before the run, so the trial goes on without it. Its span
+            # has the error, which the report counts.
             with suppress(DidNotStart):
                 seconds = host.experiment.limits.seconds
                 self._connections.append(await start_server(server, host.place, setup, seconds))
@@ -35,7 +36,7 @@ class McpTrick(Trick):
     def instructions(self) -> str:
         return "\n".join(filter(None, (server.instructions for server in self._connections)))
 
-    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
+    def tools(self, tools: Sequence[AgentTool]) -> Sequence[AgentTool]:
         # Two long names may be cut to the same one, and a provider refuses a name given twice.
         offered = {tool.spec.name: tool for server in self._connections for tool in server.tools}
         return [*tools, *offered.values()]

@@ -15,12 +15,12 @@ easy to get wrong, and how to check the result. The engineer sees the task and t
 
 
 class PlanTrick(Trick):
-    """One plan is made, before the first attempt's work."""
+    """Has one plan made, and adds it to the first attempt's message."""
 
     _has_planned = False
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return PLAN_AGENT in arm.agents
 
     async def work(self, message: str, attempt: ActiveSpan, go_on: Work) -> None:
@@ -31,7 +31,7 @@ class PlanTrick(Trick):
         await go_on(message, attempt)
 
     async def _plan(self, task: str, attempt: ActiveSpan) -> str:
-        """A planner that reaches a limit gives no plan, and the work goes on without one."""
+        """The plan. It is empty if the planner reaches a limit, and the work goes on without."""
         planner = self.host.new_agent(PLAN_AGENT, SYSTEM, READ_ONLY_TOOLS)
         try:
             return await planner.work(f"{PLAN_OPENING}\n\n<task>\n{task}\n</task>", attempt)

@@ -54,7 +54,7 @@ class _Review:
 
 
 class ReviewTrick(Trick):
-    """The reviewer keeps one conversation for as long as the sandbox lasts."""
+    """Has the work reviewed. The reviewer keeps one conversation as long as the sandbox lasts."""
 
     _reviewer: Agent
 
@@ -63,7 +63,7 @@ class ReviewTrick(Trick):
         self._reviews: list[_Review] = []
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return arm.tricks.review_rounds > 0
 
     async def start(self, setup: ActiveSpan) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from threeclocks.agent.loop import LimitReached, UnknownEnding
-from threeclocks.agent.tools import FixedTool, Output, ToolContext, define
+from threeclocks.agent.tools import AgentTool, ToolContext, ToolOutput, define
 from threeclocks.runner.tricks.trick import READ_ONLY_TOOLS, Trick
 from threeclocks.spans.names import SEARCH_AGENT
 from threeclocks.spec.experiment import Arm
@@ -30,28 +30,29 @@ _TOOL = define(
 
 
 class SearchTrick(Trick):
-    """Each search gets an agent, and so a conversation, of its own."""
+    """Adds the tool. Each search gets an agent, and so a conversation, of its own."""
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return arm.tricks.search_mode is not None
 
     def instructions(self) -> str:
         return EXPLICIT if self.host.arm.tricks.search_mode == "explicit" else ""
 
-    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
-        return [*tools, FixedTool(_TOOL, kind="search", writes=False, use=self._search)]
+    def tools(self, tools: Sequence[AgentTool]) -> Sequence[AgentTool]:
+        return [*tools, AgentTool(_TOOL, kind="search", writes=False, use=self._search)]
 
-    async def _search(self, context: ToolContext, question: str) -> Output:
+    async def _search(self, context: ToolContext, question: str) -> ToolOutput:
         if not question.strip():
-            return Output("Error: `question` is empty.", is_error=True)
+            return ToolOutput("Error: `question` is empty.", is_error=True)
         searcher = self.host.new_agent(SEARCH_AGENT, SYSTEM, READ_ONLY_TOOLS)
         try:
             findings = (await searcher.work(question, context.span)).strip()
         except UnknownEnding as ending:
             findings = f"[these findings may be cut short]\n{ending.text.strip()}"
         except LimitReached as limit:
-            return Output(f"Error: the search gave up: {limit}. Ask less at once.", is_error=True)
+            text = f"Error: the search gave up: {limit}. Ask less at once."
+            return ToolOutput(text, is_error=True)
         if len(findings) > _FINDINGS_CHARS:
             findings = findings[:_FINDINGS_CHARS] + "\n[the rest was cut]"
-        return Output(findings or "[no findings]")
+        return ToolOutput(findings or "[no findings]")

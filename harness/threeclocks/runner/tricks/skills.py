@@ -3,6 +3,7 @@
 import shlex
 
 from threeclocks.runner.tricks.trick import Trick
+from threeclocks.sandbox.protocol import SHORT_COMMAND_S
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.experiment import Arm
 from threeclocks.spec.task import Task
@@ -14,21 +15,20 @@ for skill in {folder}/*/SKILL.md; do
     printf '\\n%s\\n' "$skill"
     tr -d '\\r' < "$skill" | sed -n '1!{{/^---/q;p;}}' | head -n 20
 done"""
-_PATIENCE_S = 60
 
 
 class SkillsTrick(Trick):
-    """They are the task's, so every arm has them."""
+    """Lists the skills in the system prompt. They are the task's, so every arm has them."""
 
     _listed = ""
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         return bool(task.harbor.environment.skills_dir)
 
     async def start(self, setup: ActiveSpan) -> None:
         folder = shlex.quote(self.host.task.harbor.environment.skills_dir)
-        result = await self.host.place.sandbox.run(_LIST.format(folder=folder), _PATIENCE_S)
+        result = await self.host.place.sandbox.run(_LIST.format(folder=folder), SHORT_COMMAND_S)
         self._listed = result.output.rstrip()
 
     def instructions(self) -> str:

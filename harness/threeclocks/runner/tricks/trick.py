@@ -5,7 +5,7 @@ from typing import Protocol
 
 from threeclocks.accept.judge import Judge
 from threeclocks.agent.loop import Agent
-from threeclocks.agent.tools import TOOLS, FixedTool
+from threeclocks.agent.tools import TOOLS, AgentTool
 from threeclocks.runner.trial_agent import TrialSandbox
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.experiment import Arm, Experiment
@@ -27,7 +27,7 @@ class TrickHost(Protocol):
     place: TrialSandbox
     lead: Agent  # the one that does the task: the main agent, unless another has taken over
 
-    def new_agent(self, name: str, system: str, tools: Sequence[FixedTool]) -> Agent:
+    def new_agent(self, name: str, system: str, tools: Sequence[AgentTool]) -> Agent:
         """An agent with the arm's model of that name, and with no trick."""
 
     async def replace_lead(self, name: str, attempt: ActiveSpan, *, fresh: bool) -> None:
@@ -41,7 +41,7 @@ class Trick:
         self.host = host
 
     @staticmethod
-    def is_in(arm: Arm, task: Task) -> bool:
+    def applies_to(arm: Arm, task: Task) -> bool:
         """Whether the trials of this arm at this task have the trick."""
         raise NotImplementedError
 
@@ -52,7 +52,7 @@ class Trick:
         """What it adds to the system prompt."""
         return ""
 
-    def tools(self, tools: Sequence[FixedTool]) -> Sequence[FixedTool]:
+    def tools(self, tools: Sequence[AgentTool]) -> Sequence[AgentTool]:
         """The lead's tools, given those that it has so far."""
         return tools
 

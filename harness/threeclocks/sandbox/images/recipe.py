@@ -233,10 +233,8 @@ async def make_workspace(recipe: Recipe, sandbox: Sandbox, runner: StepRunner) -
 
 def require_built(what: str, result: CommandResult) -> None:
     """Raises BadInput if a build step failed or timed out."""
-    if result.exit_code is None:
-        raise build_failure(f"{what}: did not end within {BUILD_SECONDS} s", result.output)
-    if result.exit_code:
-        raise build_failure(f"{what}: failed with exit status {result.exit_code}", result.output)
+    if failure := result.failure(BUILD_SECONDS):
+        raise build_failure(f"{what}: {failure}", result.output)
 
 
 def build_failure(what: str, log: str) -> BadInput:
