@@ -15,6 +15,11 @@ SQL = _DATA / "traces" / "sql"
 DEFAULT_DB = Path("traces/traces.duckdb")
 
 
+def resolved(path: Path | str) -> Path:
+    """A path that the user typed, made absolute, with `~` expanded and links followed."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
 def sandbox_names() -> list[str]:
     """The names of the bundled sandboxes."""
     return sorted(folder.name for folder in SANDBOXES.iterdir() if folder.is_dir())

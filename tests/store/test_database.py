@@ -271,7 +271,7 @@ def test_a_live_run_is_not_deleted_and_outlives_the_deletion_of_another(db):
     with recording(db, "live") as run:
         run.trial()
         run.journal.flush()
-        with pytest.raises(BadInput, match="still running"):
+        with pytest.raises(BadInput, match="is running in another process"):
             delete_run("live", db=db)
         delete_run("old", db=db)
         run.trial(repeat=2)

@@ -70,16 +70,18 @@ def run_start(
     db: Path,
     command: str | None,
 ) -> RunStart:
-    """Raises BadInput if the experiment cannot go on with the `stored` run."""
+    """What this start has to do. Raises BadInput if the `stored` run cannot go on like this."""
     experiment = executor.experiment
     design = _design(executor, options, stored)
-    agenda = make_agenda(experiment, design, stored.verdicts if stored else (), _so_far(stored))
+    agenda = make_agenda(
+        experiment, design, stored.verdicts if stored else (), _resume_state(stored)
+    )
     described = conditions.describe(experiment, executor.facts, command, design.identity)
     stopping = None
     if design.looks:
-        looked_at = Conditions.parse(design.conditions(described))
+        planned = Conditions.parse(design.conditions(described))
         candidates = [arm.name for arm in experiment.arms if arm.name != design.base]
-        decide = partial(_decided, db, run_id, looked_at, agenda)
+        decide = partial(_decided, db, run_id, planned, agenda)
         stopping = Stopping(design.looks, design.base, candidates, decide)
         agenda = agenda.without_decided(stopping)
     if stored and options.extend:
@@ -88,7 +90,7 @@ def run_start(
         agenda = agenda.without_kept(stored.kept)
     plan = agenda.as_plan(executor.plan, run_id if stored else None)
     if options.until_decided and len(design.looks) == 1:
-        plan = replace(plan, warnings=(*plan.warnings, _about_one_look(experiment)))
+        plan = replace(plan, warnings=(*plan.warnings, _one_look_warning(experiment)))
     kind = names.REJUDGE if design.earlier.rejudge_of else None
     return RunStart(agenda, plan, agenda.design.conditions(described), stopping, kind)
 
@@ -96,11 +98,11 @@ def run_start(
 def _design(executor: Executor, options: RunOptions, stored: StoredProgress | None) -> RunDesign:
     experiment = executor.experiment
     recipes = {task.task: task.recipe for task in executor.plan.tasks}
-    of_tasks = {
+    task_fingerprints = {
         task.name: {"task": fingerprints.task_fingerprint(task), "recipe": recipes[task.name]}
         for task in experiment.tasks
     }
-    identity = fingerprints.identity(experiment, of_tasks)
+    identity = fingerprints.identity(experiment, task_fingerprints)
     if stored is None:
         design = first_design(experiment, identity)
         if options.until_decided:
@@ -159,14 +161,14 @@ def _looks_of_extension(
     return tuple(sorted({*looks, *dropped_at, repeats}))
 
 
-def _about_one_look(experiment: Experiment) -> str:
+def _one_look_warning(experiment: Experiment) -> str:
     return (
         f"With repeats = {experiment.repeats}, --until-decided has no chance to stop early. "
         "Set `repeats` to the most that you would pay for, such as 5."
     )
 
 
-def _so_far(stored: StoredProgress | None) -> ResumeState:
+def _resume_state(stored: StoredProgress | None) -> ResumeState:
     if stored is None:
         return ResumeState()
     return ResumeState(
@@ -180,21 +182,24 @@ def _so_far(stored: StoredProgress | None) -> ResumeState:
 
 
 def _decided(
-    db: Path, run_id: str, looked_at: Conditions, agenda: Agenda, after_repeat: int
+    db: Path, run_id: str, planned: Conditions, agenda: Agenda, after_repeat: int
 ) -> Mapping[str, str]:
-    """The runner's `Decide`. It rests on what is stored, so a resumed run drops the same arms."""
+    """The arms that are decided after that repeat, each with its decision's sentence.
+
+    It rests on what is stored, so a resumed run drops the same arms.
+    """
     from threeclocks.analysis.decide.stopping import decided_arms  # as in `_planned_looks`
 
     with reading(db) as opened:
         stored = records.trials(opened.connection, run_id)
-    # Until an extension has begun, the database has the last one's word on which tasks changed.
+    # The stored `counts` is out of date until this extension has stored which tasks changed.
     superseded = {verdict.trial_id for verdict in agenda.superseded}
     trials = [
         replace(trial, counts=True)
         for trial in stored
         if trial.has_own_outcome and not trial.checks_drift and trial.trial_id not in superseded
     ]
-    decisions = decided_arms(looked_at, trials, after_repeat)
+    decisions = decided_arms(planned, trials, after_repeat)
     return {arm: decision.sentence for arm, decision in decisions.items()}
 
 

@@ -1,6 +1,5 @@
 """Handing a run to other tools: a collector, a file of OTLP, or tables."""
 
-import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -51,10 +50,9 @@ def export(
         connection = opened.connection
         run_id = lookup.run_id(connection, run, or_probe=True)
         (record,) = records.runs(connection, run_id)
-        counter = itertools.count()  # it advances with each span that is written
-        spans = files.spans_of(connection, run_id, content=content)
+        span_count = lookup.span_count(connection, run_id)
         try:
-            to = write(run_id, (span for span, _ in zip(spans, counter, strict=False)))
+            destinations = write(run_id, files.spans_of(connection, run_id, content=content))
         except BrokenPipeError:
             raise
         except (OSError, duckdb.IOException) as error:
@@ -68,7 +66,7 @@ def export(
     if content and record.keeps_content is False:
         warnings.append("The run kept no prompts or outputs, so there were none to export.")
     has_content = content and record.keeps_content is not False
-    return Exported(run_id, next(counter), to, has_content, tuple(warnings))
+    return Exported(run_id, span_count, destinations, has_content, tuple(warnings))
 
 
 def _writer(
@@ -100,8 +98,7 @@ def _writer(
         return lambda run_id, spans: _write_views(run_id, spans, path, format)
     if os.path.isdir(path):
         raise BadInput(f"{path}: this is a folder. Give --output a file, or --format parquet.")
-    if folder.is_database(path):
-        raise BadInput(f"{path}: --output would overwrite a database. Give it another file.")
+    folder.refuse_database(path)
     encode = files.write_document if path.suffix == ".json" else files.write_lines
     if format == PROTOBUF or path.suffix in _PROTOBUF_SUFFIXES:
         encode = files.write_protobuf

@@ -7,6 +7,7 @@ from pathlib import Path
 from threeclocks.analysis.history.results import History
 from threeclocks.analysis.history.sharing import ArmInRun
 from threeclocks.analysis.history.summary import history
+from threeclocks.api.arguments import as_tuple
 from threeclocks.api.report import duration
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
@@ -29,16 +30,15 @@ def get_history(
 
     `tasks` are globs of the tasks to follow, and `since` is how far to go back, such as "90d".
     """
-    globs = [tasks] if isinstance(tasks, str) else list(tasks)
     period = None if since is None else duration(since)
     with reading(Path(db)) as opened:
-        return history_in(opened, arm, globs, period)
+        return history_in(opened, arm, as_tuple(tasks), period)
 
 
 def history_in(
     opened: Reading, arm: str | None, globs: Sequence[str] = (), since: timedelta | None = None
 ) -> History:
-    """The same, from a database that is open."""
+    """What `get_history` returns, from a database that is open."""
     now = datetime.now(UTC).replace(tzinfo=None)
     oldest = datetime.min if since is None else now - min(since, now - datetime.min)
     arm, runs = _runs_of_arm(opened, arm)
@@ -62,7 +62,7 @@ def history_html(
     since: str | timedelta | None = None,
     db: Path | str = DEFAULT_DB,
 ) -> str:
-    """The same history as one HTML page, with a chart for each figure."""
+    """An arm's history as one HTML page, with a chart for each figure."""
     from threeclocks.report.html.history import history_page
 
     return history_page(get_history(arm, tasks=tasks, since=since, db=db))

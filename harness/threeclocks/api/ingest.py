@@ -81,7 +81,7 @@ def ingest(
                 ids = dict.fromkeys([*merged.runs, *merged.known_runs])
                 runs = [run for run_id in ids for run in records.runs(connection, run_id)]
         except DatabaseLocked:
-            raise BadInput(f"{db}: another program has it open. Close it, and try again.") from None
+            raise folder.open_elsewhere(db) from None
         except (OSError, duckdb.Error) as error:
             raise BadInput(f"{db}: nothing was added ({error}). Try fewer files at once.") from None
     warnings = tuple(warnings_about(table) if table else issues.sentences(merged.faults))

@@ -10,9 +10,9 @@ from threeclocks.store.queries import records, trees
 
 
 def recorded_trials(db: Path, run_id: str, kept: Sequence[KeptWork]) -> Iterator[RecordedTrial]:
-    """One at a time, so that the database is closed while the judge is called."""
+    """The kept trials, read one at a time so that the database is closed while the judge works."""
     for work in kept:
         with reading(db) as opened:
-            record = records.trials(opened.connection, run_id, work.trial_id)
-            [trial] = trees.with_spans(opened.connection, run_id, record, content="all")
+            ended = records.trials(opened.connection, run_id, work.trial_id)
+            [trial] = trees.with_spans(opened.connection, run_id, ended, content="all")
         yield RecordedTrial(trial.root, trial.spans)

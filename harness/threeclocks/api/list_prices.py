@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 from genai_prices import Usage as PricedUsage
 from genai_prices import calc_price
@@ -23,31 +24,44 @@ _DAY_NS = 86_400 * 10**9
 _MILLION = 10**6
 
 
+class _Product(NamedTuple):
+    """What a provider's list has a price for."""
+
+    provider: str
+    model: str
+    tier: str | None
+    speed: str | None
+
+    def usd(self, usage: Usage, at: datetime) -> float | None:
+        return prices.list_price_usd(self.provider, self.model, usage, self.tier, self.speed, at)
+
+
 def list_price(call: Span) -> float | None:
     """A call's cost at the list prices of its time. None if its tokens or model are unknown."""
-    known = call.attributes.get
-    input_tokens, output_tokens = known(names.INPUT_TOKENS), known(names.OUTPUT_TOKENS)
-    provider = _provider(known(names.SERVER_ADDRESS), known(names.PROVIDER))
-    model = known(names.RESPONSE_MODEL) or known(names.MODEL)
+    get = call.attributes.get
+    input_tokens, output_tokens = get(names.INPUT_TOKENS), get(names.OUTPUT_TOKENS)
+    provider = _provider(get(names.SERVER_ADDRESS), get(names.PROVIDER))
+    model = get(names.RESPONSE_MODEL) or get(names.MODEL)
     if not (type(input_tokens) is int and type(output_tokens) is int and provider and model):
         return None
-    read, written = int(known(names.CACHE_READ_TOKENS, 0)), int(known(names.CACHE_WRITE_TOKENS, 0))
-    for_an_hour = int(known(names.CACHE_WRITE_1H_TOKENS, 0))
+    read, written = int(get(names.CACHE_READ_TOKENS, 0)), int(get(names.CACHE_WRITE_TOKENS, 0))
+    for_an_hour = int(get(names.CACHE_WRITE_1H_TOKENS, 0))
     if read + written > input_tokens:  # the counts contradict each other
         return None
-    tier, speed = known(names.SERVICE_TIER), known(names.SPEED)
-    asked = provider, str(model), str(tier) if tier else None, str(speed) if speed else None
-    if (price_list := _price_list(*asked, call.start_ns // _DAY_NS)) is None:
+    tier, speed = get(names.SERVICE_TIER), get(names.SPEED)
+    product = _Product(
+        provider, str(model), str(tier) if tier else None, str(speed) if speed else None
+    )
+    if (price_list := _price_list(product, call.start_ns // _DAY_NS)) is None:
         usage = Usage(input_tokens, output_tokens, read, written, for_an_hour)
-        at = datetime.fromtimestamp(call.start_ns / 1e9, UTC)
-        return prices.list_price_usd(*asked[:2], usage, *asked[2:], at)
-    if (token_prices := price_list.at(input_tokens)) is None:
+        return product.usd(usage, datetime.fromtimestamp(call.start_ns / 1e9, UTC))
+    if (token_prices := price_list.for_input(input_tokens)) is None:
         return None
     return token_prices.usd(input_tokens, read, written, for_an_hour, output_tokens)
 
 
 class ListPrices:
-    """The `Market` of today."""
+    """Today's list prices and other providers, as the levers of `logs` ask for them."""
 
     def prices(
         self, provider: str, model: str | None, input_tokens: int, *, fast: bool = False
@@ -59,7 +73,9 @@ class ListPrices:
             speed = "fast"
         elif fast:
             tier = "priority"
-        return _token_prices(provider, model, tier, speed, datetime.now(UTC), max(input_tokens, 1))
+        return _token_prices(
+            _Product(provider, model, tier, speed), datetime.now(UTC), input_tokens
+        )
 
     def other_providers(self) -> Sequence[OtherProvider]:
         offers = []
@@ -92,33 +108,31 @@ def _provider(address: object, named: object) -> str | None:
 class _PriceList:
     """A model's prices on one day. A longer input may have higher ones, for all its tokens."""
 
-    def __init__(
-        self, asked: tuple[str, str, str | None, str | None], at: datetime, steps: list[int]
-    ) -> None:
-        self._asked, self._at, self._steps = asked, at, steps
-        self._by_step: dict[int, TokenPrices | None] = {}
+    def __init__(self, product: _Product, at: datetime, thresholds: list[int]) -> None:
+        self._product = product
+        self._at = at
+        self._thresholds = thresholds  # the sizes of input at which the prices change
+        self._by_band: dict[tuple[int, bool], TokenPrices | None] = {}
 
-    def at(self, input_tokens: int) -> TokenPrices | None:
-        # A step has a place of its own, since providers differ on which side it falls.
-        step = 2 * bisect_left(self._steps, input_tokens) + (input_tokens in self._steps)
-        if step not in self._by_step:
-            self._by_step[step] = _token_prices(*self._asked, self._at, max(input_tokens, 1))
-        return self._by_step[step]
+    def for_input(self, input_tokens: int) -> TokenPrices | None:
+        # A threshold is a band of its own, since providers differ on which side it falls.
+        band = bisect_left(self._thresholds, input_tokens), input_tokens in self._thresholds
+        if band not in self._by_band:
+            self._by_band[band] = _token_prices(self._product, self._at, input_tokens)
+        return self._by_band[band]
 
 
 _price_lists: dict[tuple[object, ...], _PriceList] = {}
 
 
 @lru_cache(maxsize=4096)
-def _price_list(
-    provider: str, model: str, tier: str | None, speed: str | None, day: int
-) -> _PriceList | None:
-    """None if the cost is not simply tokens times a price that holds all day."""
-    at, asked = datetime.fromtimestamp(day * 86_400, UTC), (provider, model, tier, speed)
+def _price_list(product: _Product, day: int) -> _PriceList | None:
+    """The prices on that day. None if the cost is not tokens times a price that holds all day."""
+    at = datetime.fromtimestamp(day * 86_400, UTC)
     try:
-        listed = calc_price(PricedUsage(), model, provider_id=provider).model
+        listed = calc_price(PricedUsage(), product.model, provider_id=product.provider).model
     except (LookupError, ValueError):
-        return _PriceList(asked, at, [])
+        return _PriceList(product, at, [])
     dated = listed.prices if isinstance(listed.prices, list) else []
     conditional = [*dated, *(listed.price_variants or ())]
     constraints = [item.constraint for item in conditional if item.constraint]
@@ -132,15 +146,16 @@ def _price_list(
         for price in vars(table).values()
         if isinstance(price, TieredPrices)
     ]
-    steps = sorted({step.start for price in tiered for step in price.tiers})
-    key = *asked, *(when.active(at) for when in constraints)  # the days between changes share one
-    return _price_lists.setdefault(key, _PriceList(asked, at, steps))
+    thresholds = sorted({tier.start for price in tiered for tier in price.tiers})
+    # All the days between two changes of price share one list.
+    key = product, *(when.active(at) for when in constraints)
+    return _price_lists.setdefault(key, _PriceList(product, at, thresholds))
 
 
-def _token_prices(
-    provider: str, model: str, tier: str | None, speed: str | None, at: datetime, tokens: int
-) -> TokenPrices | None:
-    """The price of each kind of token, from what calls with `tokens` of input would cost."""
+def _token_prices(product: _Product, at: datetime, input_tokens: int) -> TokenPrices | None:
+    """The price of each kind of token, from what calls with that much input would cost."""
+    tokens = max(input_tokens, 1)
+    # All the input is uncached, read, written, or written for an hour. The last adds output.
     usages = (
         Usage(tokens, 0, 0, 0),
         Usage(tokens, 0, tokens, 0),
@@ -150,7 +165,7 @@ def _token_prices(
     )
     costs_usd = []
     for usage in usages:
-        if (cost_usd := prices.list_price_usd(provider, model, usage, tier, speed, at)) is None:
+        if (cost_usd := product.usd(usage, at)) is None:
             return None
         costs_usd.append(cost_usd)
     *of_input, with_output = costs_usd

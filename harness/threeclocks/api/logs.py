@@ -78,7 +78,7 @@ def read_logs(
             data = records.run_data(connection, RUN)
             report = with_levers(connection, summary.report(data, live=False), data, again, db)
     except DatabaseLocked:
-        raise BadInput(f"{db}: another program has it open. Close it, and try again.") from None
+        raise folder.open_elsewhere(db) from None
     except (OSError, duckdb.IOException, duckdb.TransactionException) as error:
         raise BadInput(f"{db}: not all could be stored ({error}). Give --db another.") from None
     if not report.trials:

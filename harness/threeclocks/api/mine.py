@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from threeclocks import places
 from threeclocks.api import blocking
-from threeclocks.api.tasks import (
-    as_tuple,
+from threeclocks.api.arguments import as_tuple
+from threeclocks.api.task_options import (
     at_least_one,
     check_options,
     destination,
@@ -28,7 +28,7 @@ from threeclocks.authoring.mining.instructions import PullRequests
 from threeclocks.authoring.mining.miner import Miner, Wanted
 from threeclocks.authoring.mining.options import DEFAULT_BASE, MiningOptions
 from threeclocks.authoring.mining.projects.detect import require_known_kind
-from threeclocks.errors import BadInput, nearest
+from threeclocks.errors import BadInput, near_match, nearest
 from threeclocks.results.tasks import MinedCommit, Mining
 from threeclocks.runner.run_writer import new_run_id
 from threeclocks.sandbox.backends import open_backend
@@ -150,8 +150,8 @@ def _with_own_image(
     name, bundled = options.base.strip(), places.sandbox_names()
     if name in bundled:
         return replace(options, base=name)
-    hint = nearest(name, bundled)
-    if not name or (name.isalnum() and hint.startswith("Did you mean")):
+    if not name or (name.isalnum() and near_match(name, bundled)):
+        hint = nearest(name, bundled)
         raise BadInput(f"--base: unknown. {hint} For an image, add its tag, as in ruby:3.4.")
     return replace(options, base=DEFAULT_BASE, image=name)
 

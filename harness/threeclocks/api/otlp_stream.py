@@ -14,7 +14,7 @@ from threeclocks.store.journal import Journal, run_of
 from threeclocks.text import count, printable
 
 
-class Forwarding:
+class OtlpStream:
     """Sends a run's spans to the collector of --otlp, if there is one.
 
     It checks its settings at once, so that a mistake in them shows before anything is spent.
@@ -39,7 +39,7 @@ class Forwarding:
             words.append("--otlp-content")
         return words
 
-    def of(self, journal: Journal) -> AbstractContextManager[None]:
+    def following(self, journal: Journal) -> AbstractContextManager[None]:
         """Sends what is written to `journal`, for as long as the block runs."""
 
         def ended(delivery: Delivery) -> None:

@@ -2,20 +2,23 @@
 
 import sys
 import time
+from typing import Self
 
 _QUIET_S = 1.0  # a quicker read shows nothing
-_EVERY_S = {True: 0.2, False: 5.0}  # on a terminal, and elsewhere
+_EVERY_S = 5.0
+_ON_A_TERMINAL_EVERY_S = 0.2
 
 
 class ReadingProgress:
     """Says how much has been read: on one line of a terminal, and elsewhere every few seconds."""
 
     def __init__(self, shown: bool) -> None:
-        self._shown, self._is_live = shown, sys.stderr.isatty()
+        self._shown = shown
+        self._is_terminal = sys.stderr.isatty()
         self._next_at = time.monotonic() + _QUIET_S
         self._has_line = False
 
-    def __enter__(self) -> "ReadingProgress":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -28,7 +31,10 @@ class ReadingProgress:
     def say(self, status: str) -> None:
         if not self._shown or time.monotonic() < self._next_at:
             return
-        self._next_at = time.monotonic() + _EVERY_S[self._is_live]
-        self._has_line = self._is_live
-        line = f"\r\x1b[K{status}" if self._is_live else f"{status}\n"
-        print(line, end="", file=sys.stderr, flush=True)
+        if self._is_terminal:
+            self._next_at = time.monotonic() + _ON_A_TERMINAL_EVERY_S
+            self._has_line = True
+            print(f"\r\x1b[K{status}", end="", file=sys.stderr, flush=True)
+        else:
+            self._next_at = time.monotonic() + _EVERY_S
+            print(status, file=sys.stderr, flush=True)

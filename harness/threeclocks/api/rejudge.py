@@ -31,6 +31,7 @@ from threeclocks.spec.experiment import Source, load, with_judge
 from threeclocks.spec.files import read_text
 from threeclocks.store import database
 from threeclocks.store.ingest.people_csv import read_verdicts
+from threeclocks.store.journal import running_elsewhere
 from threeclocks.store.queries import lookup, records, trees
 from threeclocks.store.queries.records import RunRecord, TrialRecord
 from threeclocks.store.queries.run.rejudged import copied_trials
@@ -141,7 +142,7 @@ def _require_rejudgeable(run: RunRecord, *, live: bool, ingested: bool) -> None:
             f"`threeclocks run --extend {run.run_id}` runs only the changed tasks again."
         )
     if live:
-        raise BadInput(f"Run {run.run_id} is still going. Let it end, or stop it first.")
+        raise running_elsewhere(run.run_id)
     if conditions.used_local_sandbox and (ingested or conditions.host_name != platform.node()):
         raise BadInput(
             f"Run {run.run_id} used the local sandbox of another host, and its agents' code would "

@@ -13,7 +13,7 @@ from threeclocks.api import blocking
 from threeclocks.api.agenda import RunOptions, RunStart, run_start
 from threeclocks.api.journaling import RunJournal, announce_stop
 from threeclocks.api.kept_work import recorded_trials
-from threeclocks.api.otlp_stream import Forwarding
+from threeclocks.api.otlp_stream import OtlpStream
 from threeclocks.api.progress import Progress
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB, db_words
@@ -105,7 +105,7 @@ def run_experiment(
     """
     db = Path(db)
     permissions = Permissions.of(allow_network, allow_env, build_secrets)
-    otlp_stream = Forwarding(otlp, content=otlp_content)
+    otlp_stream = OtlpStream(otlp, content=otlp_content)
     options = RunOptions(resume, extend, until_decided, drift)
     stored, loaded, run_id = _load(experiment, options, db)
     if stored and resume:
@@ -120,16 +120,14 @@ def run_experiment(
         async with _open_executor(loaded, run_id, ray, permissions, display.notify) as executor:
             start = run_start(run_id, executor, options, stored, db, command)
             run = await _prepare(run_id, executor, start.plan, db, display.notify)
-            with journal.open() as log, following(db, log.path), otlp_stream.of(log):
+            with journal.open() as log, following(db, log.path), otlp_stream.following(log):
                 if stored:
                     # Read again, now that the journal's lock keeps other processes off this run.
                     latest = stored_progress(db, run_id)
                     start = run_start(run_id, executor, options, latest, db, command)
                 if start.agenda.kept:
-                    kept, so_far = (
-                        recorded_trials(db, run_id, start.agenda.kept),
-                        start.agenda.resumed,
-                    )
+                    kept = recorded_trials(db, run_id, start.agenda.kept)
+                    so_far = start.agenda.resumed
                     await judge_kept_work(run_id, loaded, kept, so_far, log, display.notify)
                     latest = stored_progress(db, run_id)
                     start = run_start(run_id, executor, options, latest, db, command)
@@ -216,7 +214,7 @@ def _stop_to_show(state: RunState, scrub: Callable[[str], str], resume_hint: str
 
 
 def _resume_hint(
-    run_id: str, db: Path, ray: str | None, permissions: Permissions, otlp_stream: Forwarding
+    run_id: str, db: Path, ray: str | None, permissions: Permissions, otlp_stream: OtlpStream
 ) -> str:
     """The command that resumes a run, with the options that are not stored with it."""
     words = ["threeclocks", "run", "--resume", run_id, *db_words(db)]

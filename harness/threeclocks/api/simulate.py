@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from threeclocks.api.arguments import as_tuple
 from threeclocks.servers.simulated.model import SimulatedModel
 from threeclocks.servers.simulated.process import in_background
 from threeclocks.servers.simulated.scripts import load_scripts
@@ -41,9 +42,7 @@ def simulate(
 
 def simulated_model(tasks: str | Sequence[str], **keys: object) -> SimulatedModel:
     """The model that `simulate` serves, with its options checked and its scripts loaded."""
-    loaded_tasks = find_tasks(
-        [tasks] if isinstance(tasks, str) else tasks, Path.cwd(), "simulate: tasks"
-    )
+    loaded_tasks = find_tasks(as_tuple(tasks), Path.cwd(), "simulate: tasks")
     simulation = validate(Simulation, keys, "simulate")
     return SimulatedModel(
         simulation, load_scripts(loaded_tasks, simulation.script, "simulate: script")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from threeclocks.api.arguments import as_tuple
 from threeclocks.store.database import reading
 from threeclocks.store.queries import excluded, lookup, records
 from threeclocks.store.queries.records import Purpose, RunData
@@ -39,7 +40,7 @@ def exclude_tasks(
     connection: DuckDBPyConnection, patterns: str | Iterable[str], run_ids: Iterable[str]
 ) -> None:
     """Has this connection's reports leave out the tasks of these runs that `--exclude` names."""
-    patterns = [patterns] if isinstance(patterns, str) else list(patterns)
+    patterns = as_tuple(patterns)
     if patterns:
         runs = [records.runs(connection, run_id)[0] for run_id in run_ids]
         tasks = {task for run in runs for task in run.conditions.tasks}

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from threeclocks.api.arguments import as_tuple
 from threeclocks.errors import BadInput
 from threeclocks.spec.catalog import bundled, find_tasks
 from threeclocks.spec.experiment import Experiment, reload
@@ -48,8 +49,7 @@ def tasks_of_run(
             load_error = error
     tasks: list[Task] = []
     if patterns:
-        patterns = [patterns] if isinstance(patterns, str) else patterns
-        tasks += find_tasks(patterns, Path.cwd(), "--tasks")
+        tasks += find_tasks(as_tuple(patterns), Path.cwd(), "--tasks")
     elif experiment:
         tasks += experiment.tasks
     other_names = set(task_names) - {task.name for task in tasks}

@@ -1,27 +1,31 @@
-"""Listing, writing, checking and importing tasks, and the options that mining shares with them."""
+"""Listing, writing, checking and importing tasks."""
 
 import asyncio
-import math
 import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from threeclocks import places
 from threeclocks.analysis import units
 from threeclocks.api import blocking
+from threeclocks.api.arguments import as_tuple
+from threeclocks.api.task_options import (
+    at_least_one,
+    check_options,
+    destination,
+    notifier,
+    sandbox_kind,
+)
 from threeclocks.authoring.check import check_task
 from threeclocks.authoring.draft import tidy_parents
 from threeclocks.authoring.judge_check import JudgeTest
 from threeclocks.authoring.listing import describe
-from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
+from threeclocks.authoring.mining.options import MiningOptions
 from threeclocks.authoring.spending import DEFAULT_BUDGET_USD, Spending
 from threeclocks.authoring.starter import write_starter
 from threeclocks.authoring.swebench.rows import read_rows
 from threeclocks.authoring.swebench.task_files import import_rows
-from threeclocks.errors import BadInput, nearest
+from threeclocks.errors import BadInput
 from threeclocks.models.keys import Secrets
 from threeclocks.results.display import ResultTuple
 from threeclocks.results.tasks import ImportedTask, ListedTask, TaskCheck
@@ -33,7 +37,7 @@ from threeclocks.sandbox.protocol import Backend
 from threeclocks.spec.catalog import RefusedTask, survey_tasks
 from threeclocks.spec.experiment import Source, load, with_judge
 from threeclocks.spec.task import Task
-from threeclocks.text import count, printable
+from threeclocks.text import count
 
 Patterns = str | Path | Sequence[str | Path]
 
@@ -183,43 +187,6 @@ def import_tasks(
         return ResultTuple(import_rows(rows, folder, options, str(mirror) if mirror else None))
 
 
-def check_options(options: MiningOptions) -> None:
-    bases = places.sandbox_names()
-    if options.base not in bases:
-        raise BadInput(f"--base: unknown. {nearest(options.base, bases)}")
-    if options.test is not None and PLACEHOLDER not in options.test:
-        raise BadInput(
-            f"--test: should hold {PLACEHOLDER}, where the test files go, and write JUnit XML to "
-            "$RESULTS. Put it in single quotes."
-        )
-    if options.install_files and not options.install:
-        raise BadInput("--install-file: names what --install reads. Give that too.")
-    if any(
-        os.path.isabs(path) or ".." in path.split("/") or not path for path in options.install_files
-    ):
-        raise BadInput("--install-file: should be a path from the top of the repository.")
-    if not 0 < options.seconds < math.inf:
-        raise BadInput("--seconds: should be a number above 0.")
-
-
-def destination(into: str | Path | None, repository: Path) -> Path:
-    """The folder for the tasks. It is never inside the repository, unless the user says so."""
-    if into is None:
-        above = repository.parent if Path.cwd().is_relative_to(repository) else Path.cwd()
-        into = above / f"{repository.name.removesuffix('.git')}-tasks"
-    folder = Path(os.path.realpath(os.path.expanduser(into)))
-    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise BadInput(
-            f"{existing}: is not a folder that you may write to. Name another with --into."
-        )
-    return folder
-
-
-def as_tuple(texts: str | Sequence[str]) -> tuple[str, ...]:
-    return (texts,) if isinstance(texts, str) else tuple(texts)
-
-
 def _find(patterns: Patterns, origin: str) -> tuple[Task | RefusedTask, ...]:
     several = [patterns] if isinstance(patterns, str | Path) else patterns
     if not several:
@@ -231,25 +198,3 @@ def _find(patterns: Patterns, origin: str) -> tuple[Task | RefusedTask, ...]:
     tasks = survey_tasks(typed, Path(), origin)
     _require_one_runnable(tasks)
     return tasks
-
-
-def sandbox_kind(sandbox: str) -> Literal["docker", "local"]:
-    kinds: tuple[Literal["docker", "local"], ...] = ("docker", "local")
-    for kind in kinds:
-        if kind == sandbox.strip().lower():
-            return kind
-    raise BadInput(f"--sandbox: unknown. {nearest(sandbox, kinds)}")
-
-
-def at_least_one(**options: int | None) -> None:
-    for name, value in options.items():
-        if value is not None and value < 1:
-            raise BadInput(f"--{name}: should be 1 or more.")
-
-
-def notifier(progress: bool) -> Callable[[str], None]:
-    def notify(line: str) -> None:
-        if progress:
-            print(printable(line), file=sys.stderr, flush=True)
-
-    return notify

@@ -72,10 +72,7 @@ def serving(
 def _check(db: Path, option: str) -> None:
     """Raises BadInput for a path where no database is, and none could come to be."""
     located = folder.locate(db)
-    if os.path.isdir(located):
-        raise BadInput(
-            f"{db}: this is a folder. Give {option} a file, such as {db / DEFAULT_DB.name}."
-        )
+    folder.refuse_folder(located, option)
     if folder.holds_data(located) and not folder.is_database(located):
         raise BadInput(f"{db}: this is not a threeclocks database. Give {option} another file.")
 

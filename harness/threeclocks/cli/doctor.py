@@ -33,6 +33,7 @@ def doctor(
     """
     from threeclocks.api.doctor import check_setup
     from threeclocks.report.views.doctor import doctor_view
+    from threeclocks.sandbox.permissions import Permissions
 
     checks = check_setup(
         file,
@@ -44,13 +45,8 @@ def doctor(
     ok = all(check.status != "failed" for check in checks)
     next_arguments = ["demo"]
     if file:
-        next_arguments = ["run", str(file)]
-        if allow_network:
-            next_arguments.append("--allow-network")
-        for name in allow_env or ():
-            next_arguments += ["--allow-env", name]
-        for secret in build_secret or ():
-            next_arguments += ["--build-secret", secret]
+        permissions = Permissions.of(allow_network, allow_env or (), build_secret or ())
+        next_arguments = ["run", str(file), *permissions.flags()]
     emit(doctor_view(checks, db, ok=ok, command=next_arguments), format, output)
     if not ok:
         raise typer.Exit(2)

@@ -26,33 +26,28 @@ def write_page(
     gate: "Gate | None",
     exclude: Sequence[str] = (),
 ) -> None:
-    """Writes the page to `output`, to stdout if that is a pipe, or else beside the database."""
+    """Writes a run's page. With `open_browser` it always goes to a file, which is then opened."""
     from threeclocks.api.html import page_of
 
     run_id, html = page_of(run, db, content=content, gate=gate, exclude=exclude)
-    if not output and not open_browser and not sys.stdout.isatty():
-        _write_to_stdout(html)
+    if not open_browser:
+        write_html(html, run_id, db, output, private=content)
         return
-    path = output or folder.page(folder.locate(db), run_id)
-    _save(html, path, private=content)
-    if not output:
-        print(printable(str(path)))
-    if open_browser:
-        import webbrowser
+    import webbrowser
 
-        if not webbrowser.open(path.resolve().as_uri()):
-            print_notes([f"no browser was found. Open {path} in one."])
+    path = _write_to_file(html, run_id, db, output, private=content)
+    if not webbrowser.open(path.resolve().as_uri()):
+        print_notes([f"no browser was found. Open {path} in one."])
 
 
-def write_html(html: str, name: str, db: Path, output: Path | None) -> None:
-    """Writes a page with no content in it, to where `write_page` would."""
-    if not output and not sys.stdout.isatty():
+def write_html(
+    html: str, name: str, db: Path, output: Path | None, *, private: bool = False
+) -> None:
+    """Writes a page to `output`, to stdout if that is a pipe, or else beside the database."""
+    if output or sys.stdout.isatty():
+        _write_to_file(html, name, db, output, private=private)
+    else:
         _write_to_stdout(html)
-        return
-    path = output or folder.page(folder.locate(db), name)
-    _save(html, path, private=False)
-    if not output:
-        print(printable(str(path)))
 
 
 def save_page_beside_database(run_id: str, db: Path) -> Path:
@@ -61,6 +56,15 @@ def save_page_beside_database(run_id: str, db: Path) -> Path:
 
     path = folder.page(folder.locate(db), run_id)
     _save(report_html(run_id, db=db), path, private=True)
+    return path
+
+
+def _write_to_file(html: str, name: str, db: Path, output: Path | None, *, private: bool) -> Path:
+    """Writes the page to `output`, or else beside the database, and then prints where that is."""
+    path = output or folder.page(folder.locate(db), name)
+    _save(html, path, private=private)
+    if not output:
+        print(printable(str(path)))
     return path
 
 

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import os
+import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from threeclocks.errors import BadInput
-from threeclocks.store.folder import is_database
+from threeclocks.store.folder import refuse_database
 
 NO_VALUE = "\0"  # the value of a bare --resume, --extend or --otlp; no real argument can be this
 
@@ -86,14 +87,19 @@ def check_output(output: Path | None) -> Path | None:
         )
     if not os.access(output if os.path.exists(output) else output.parent, os.W_OK):
         raise BadInput(f"{output}: you may not write there. Give --output another file.")
-    if is_database(output):
-        raise BadInput(f"{output}: --output would overwrite a database. Give it another file.")
+    refuse_database(output)
     return output
 
 
 def check_plan_format(format: Format) -> None:
     if format not in (Format.TEXT, Format.JSON):
         raise BadInput("--format: a plan is text or json. Choose one of those.")
+
+
+def command_to_store() -> str:
+    """The command line that is stored with a run. It lacks URLs' queries, which may hold a key."""
+    words = [word.partition("?")[0] if "://" in word else word for word in sys.argv[1:]]
+    return shlex.join(["threeclocks", *words])
 
 
 def arguments_without_dry_run() -> list[str]:

@@ -1,5 +1,3 @@
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +16,7 @@ from threeclocks.cli.options import (
     MovedTasks,
     Output,
     Run,
+    command_to_store,
 )
 from threeclocks.places import DEFAULT_DB
 
@@ -68,7 +67,7 @@ def rejudge(
         allow_env=allow_env or (),
         build_secrets=build_secret or (),
         progress=True,
-        command=shlex.join(["threeclocks", *sys.argv[1:]]),
+        command=command_to_store(),
     )
     end_progress()
     emit(run_view(report, db), format, output, full=full)

@@ -1,5 +1,3 @@
-import shlex
-import sys
 from typing import Annotated
 
 import typer
@@ -18,6 +16,7 @@ from threeclocks.cli.options import (
     MovedTasks,
     Output,
     Run,
+    command_to_store,
 )
 from threeclocks.places import DEFAULT_DB
 
@@ -69,7 +68,7 @@ def replay(
         allow_env=allow_env or (),
         build_secrets=build_secret or (),
         progress=True,
-        command=shlex.join(["threeclocks", *sys.argv[1:]]),
+        command=command_to_store(),
     )
     end_progress()
     emit(replay_view(result, db), format, output, full=full)

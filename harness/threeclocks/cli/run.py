@@ -1,5 +1,3 @@
-import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +19,7 @@ from threeclocks.cli.options import (
     Output,
     arguments_without_dry_run,
     check_plan_format,
+    command_to_store,
     given_options,
     otlp_argument,
 )
@@ -154,10 +153,10 @@ def run(
     from threeclocks.api.run import plan_experiment, run_experiment
 
     if dry_run:
-        from threeclocks.api.otlp_stream import Forwarding
+        from threeclocks.api.otlp_stream import OtlpStream
         from threeclocks.report.views.plans import plan_view
 
-        Forwarding(otlp_argument(otlp), content=otlp_content)  # only to check these options
+        OtlpStream(otlp_argument(otlp), content=otlp_content)  # only to check these options
         check_plan_format(format)
         plan = plan_experiment(experiment, **shared_arguments)
         emit(plan_view(plan, arguments_without_dry_run()), format, output)
@@ -169,7 +168,7 @@ def run(
         otlp=otlp_argument(otlp),
         otlp_content=otlp_content,
         progress=True,
-        command=shlex.join(["threeclocks", *map(_without_url_query, sys.argv[1:])]),
+        command=command_to_store(),
         **shared_arguments,
     )
     from threeclocks.report.views.run.report import run_view
@@ -200,8 +199,3 @@ def _load_experiment(
     if not file and "tasks" not in overrides:
         raise BadInput("--tasks: is missing. Add --tasks tag:smoke, or a folder of your own.")
     return load_experiment(file, overrides)
-
-
-def _without_url_query(argument: str) -> str:
-    """The command is stored with the run, and a URL's query may hold a key."""
-    return argument.partition("?")[0] if "://" in argument else argument

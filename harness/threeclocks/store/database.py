@@ -1,6 +1,5 @@
 """The database as the rest of threeclocks sees it: check it, fold into it, read from it."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -130,8 +129,7 @@ def exists(db: Path) -> bool:
 
 def require(db: Path) -> None:
     """Raises BadInput unless `db` has a database or a journal to read."""
-    if os.path.isdir(db):
-        folder.check_writable(db)
+    folder.refuse_folder(db)
     try:
         if exists(db):
             return

@@ -24,13 +24,13 @@ def delete_run(db: Path, run: str) -> str:
         with database.writing(db) as connection, database.scratch(db) as new:
             run_id = lookup.run_id(connection, run, or_probe=True)
             if any(journal.run_of(path) == run_id for path in journal.paths(db)):
-                raise BadInput(f"Run {run_id} is still running. Let it end, or stop it first.")
+                raise journal.running_elsewhere(run_id)
             connection.execute("CHECKPOINT")  # so that no log is left to meet the new file
             _copy_without(connection, run_id, new)
             database.install(new, db)
             folder.page(db, run_id).unlink(missing_ok=True)
     except DatabaseLocked:
-        raise BadInput(f"{db}: another program has it open. Close it, and try again.") from None
+        raise folder.open_elsewhere(db) from None
     except (OSError, duckdb.Error) as error:
         raise BadInput(
             f"{db}: the run was not deleted ({error}). Deleting needs room for a second copy."

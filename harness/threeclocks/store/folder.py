@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from threeclocks.errors import BadInput
-from threeclocks.places import DEFAULT_DB
+from threeclocks.places import DEFAULT_DB, resolved
 from threeclocks.text import printable
 
 _MARK = "# threeclocks keeps prompts and code here, which do not belong in git.\n"
@@ -15,7 +15,7 @@ _MARK = "# threeclocks keeps prompts and code here, which do not belong in git.\
 
 def locate(db: Path | str) -> Path:
     """The one spelling of a database's path, so that every process finds the same journals."""
-    return Path(os.path.realpath(os.path.expanduser(db)))
+    return resolved(db)
 
 
 def journals(db: Path) -> Path:
@@ -63,10 +63,28 @@ def unwritable(db: Path, why: str | None) -> BadInput:
     )
 
 
+def open_elsewhere(db: Path) -> BadInput:
+    """The error for a database that has to be written now, and that someone else holds."""
+    return BadInput(f"{db}: another program has it open. Close it, and try again.")
+
+
+def refuse_folder(db: Path, option: str = "--db") -> None:
+    """Raises BadInput if the path that `option` gave for a database is a folder."""
+    if os.path.isdir(db):
+        raise BadInput(
+            f"{db}: this is a folder. Give {option} a file, such as {db / DEFAULT_DB.name}."
+        )
+
+
+def refuse_database(output: Path) -> None:
+    """Raises BadInput if the file of --output is a database."""
+    if is_database(output):
+        raise BadInput(f"{output}: --output would overwrite a database. Give it another file.")
+
+
 def check_writable(db: Path) -> None:
     """Raises BadInput if `prepare` or a fold would fail. Creates nothing."""
-    if os.path.isdir(db):
-        raise BadInput(f"{db}: this is a folder. Give --db a file, such as {db / DEFAULT_DB.name}.")
+    refuse_folder(db)
     if "?" in str(db):
         raise unwritable(db, "DuckDB takes a ? in a path for the start of a URL's query")
     if os.path.exists(db) and not (os.path.isfile(db) and os.access(db, os.R_OK | os.W_OK)):

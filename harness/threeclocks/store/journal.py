@@ -43,9 +43,7 @@ class Journal:
         if any(path != self.path and is_live(path) for path in of_this_run):
             self.path.unlink()
             self._close()
-            raise BadInput(
-                f"Run {self._run_id} is running in another process. Let it end, or stop it first."
-            )
+            raise running_elsewhere(self._run_id)
         return self
 
     def _create(self) -> None:
@@ -98,6 +96,11 @@ class Journal:
             self._descriptor = -1
 
 
+def running_elsewhere(run_id: str) -> BadInput:
+    """The error for a run whose journal another process holds."""
+    return BadInput(f"Run {run_id} is running in another process. Let it end, or stop it first.")
+
+
 def is_note(line: bytes) -> bool:
     """Whether a journal's line notes a request ahead of its sending. A later line replaces it."""
     return _NOTE in line
@@ -126,4 +129,5 @@ def is_live(path: Path) -> bool:
 
 
 def live_runs(db: Path) -> frozenset[str]:
+    """The ids of the runs that are still going."""
     return frozenset(run_of(path) for path in paths(db) if is_live(path))

@@ -55,6 +55,14 @@ def _newest_first(connection: DuckDBPyConnection) -> list[str]:
     return [row[0] for row in rows]
 
 
+def span_count(connection: DuckDBPyConnection, run_id: str) -> int:
+    """How many spans the run has. It is 0 for a run that is not stored."""
+    [(spans,)] = connection.execute(
+        "SELECT count(*) FROM _store.spans WHERE run_id = ?", [run_id]
+    ).fetchall()
+    return int(spans)
+
+
 def is_from_a_file(connection: DuckDBPyConnection, run_id: str) -> bool:
     """Whether the run was exported, perhaps by someone else, and ingested here."""
     result = connection.execute(

@@ -10,6 +10,7 @@ from threeclocks.results.progress import KeptWork, StoredVerdict
 from threeclocks.spans import names
 from threeclocks.spans.names import Outcome
 from threeclocks.store.database import reading
+from threeclocks.store.journal import running_elsewhere
 from threeclocks.store.queries import lookup, records
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.store.queries.rows import fetch_records
@@ -57,7 +58,7 @@ def resumable_progress(db: Path, run: str | None) -> StoredProgress:
             f"Run {run_id} is no experiment, so it cannot be resumed or extended. Name another."
         )
     if progress.live:
-        raise BadInput(f"Run {run_id} is running in another process. Let it end, or stop it first.")
+        raise running_elsewhere(run_id)
     return progress
 
 
