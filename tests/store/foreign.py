@@ -29,7 +29,7 @@ GPT = {
 
 def parse(data):
     parsed = Parsed()
-    parsed.spans += spans_in_file(io.BufferedReader(io.BytesIO(data)), parsed.faults)
+    parsed.spans += spans_in_file(io.BufferedReader(io.BytesIO(data)), parsed.issues)
     return parsed
 
 

@@ -25,9 +25,9 @@ from threeclocks.places import DEFAULT_DB
 from threeclocks.spans import names
 from threeclocks.store import database, folder
 from threeclocks.store.connection import DatabaseLocked
-from threeclocks.store.ingest import harbor, issues, merging
+from threeclocks.store.ingest import harbor, merging
 from threeclocks.store.ingest.harbor import HarborTrial
-from threeclocks.store.ingest.issues import IngestIssue
+from threeclocks.store.ingest.issues import IngestIssue, sentences
 from threeclocks.store.ingest.parsing import spans_in_file
 from threeclocks.store.ingest.results import add_results
 from threeclocks.store.ingest.spool import TraceSpool
@@ -56,53 +56,52 @@ def ingest(
         raise BadInput(f"Give a file to ingest. {_FORMATS}")
     db = folder.locate(db)
     database.check(db)
-    more = f" and {count(len(paths) - 1, 'more file')}" if len(paths) > 1 else ""
-    name = well_formed(name or f"{paths[0].name or paths[0].resolve().name}{more}")
-    counts: Counter[str] = Counter()
-    harbor_trials = _harbor_trials(paths, counts)
+    and_more = f" and {count(len(paths) - 1, 'more file')}" if len(paths) > 1 else ""
+    name = well_formed(name or f"{paths[0].name or paths[0].resolve().name}{and_more}")
+    issues: Counter[str] = Counter()
+    harbor_trials = _harbor_trials(paths, issues)
     table = None if harbor_trials else results_in(paths)
     with ReadingProgress(progress) as shown, TraceSpool() as spool:
         if not (table or harbor_trials):
-            _read_traces(paths, spool, counts, shown)
+            _read_traces(paths, spool, issues, shown)
         try:
             with database.writing(db) as connection, database.transaction(connection, db):
                 if table:
                     merged = add_results(connection, table.results, name)
                 elif harbor_trials:
                     merged = harbor.add_trials(
-                        connection, harbor_trials, counts, name, fit_pace, list_price, shown.say
+                        connection, harbor_trials, issues, name, fit_pace, list_price, shown.say
                     )
                 else:
-                    merged = merging.merge(connection, spool, counts, name, list_price, shown.say)
+                    merged = merging.merge(connection, spool, issues, name, list_price, shown.say)
                 # Other people's traces were rewritten by us, and so need no proof.
                 if table or harbor_trials or any(trace.is_ours for trace in spool.traces.values()):
                     for run_id in merged.runs:
-                        _prove_readable(connection, run_id, f"{paths[0]}{more}")
+                        _prove_readable(connection, run_id, f"{paths[0]}{and_more}")
                 ids = dict.fromkeys([*merged.runs, *merged.known_runs])
                 runs = [run for run_id in ids for run in records.runs(connection, run_id)]
         except DatabaseLocked:
             raise folder.open_elsewhere(db) from None
         except (OSError, duckdb.Error) as error:
             raise BadInput(f"{db}: nothing was added ({error}). Try fewer files at once.") from None
-    warnings = tuple(warnings_about(table) if table else issues.sentences(merged.faults))
-    if not runs and not merged.faults[IngestIssue.SPLIT]:
+    warnings = tuple(warnings_about(table) if table else sentences(merged.issues))
+    if not runs and not merged.issues[IngestIssue.SPLIT]:
         raise BadInput(
-            f"{paths[0]}{more}: no trace has a call to a model, so nothing was added. A call is a "
-            "span whose gen_ai.operation.name is chat, OpenInference's LLM span, or Claude Code's "
-            "llm_request. "
-            f"{' '.join(warnings)}"
+            f"{paths[0]}{and_more}: no trace has a call to a model, so nothing was added. A call "
+            "is a span whose gen_ai.operation.name is chat, OpenInference's LLM span, or Claude "
+            f"Code's llm_request. {' '.join(warnings)}"
         )
     return Ingested(
         runs=tuple(run_summary(run, live=False) for run in runs),
         trials=merged.trials,
         spans=merged.spans,
         known_spans=merged.known_spans,
-        counts={str(issue): number for issue, number in merged.faults.items() if number},
+        counts={str(issue): number for issue, number in merged.issues.items() if number},
         warnings=warnings,
     )
 
 
-def _harbor_trials(paths: Sequence[Path], counts: Counter[str]) -> list[HarborTrial]:
+def _harbor_trials(paths: Sequence[Path], issues: Counter[str]) -> list[HarborTrial]:
     """The trials of Harbor's jobs, if the paths are folders."""
     whole = [Path(os.path.expanduser(path)) for path in paths]
     folders = [path for path in whole if os.path.isdir(path)]
@@ -115,11 +114,11 @@ def _harbor_trials(paths: Sequence[Path], counts: Counter[str]) -> list[HarborTr
                 "that has ended. Name the files in it, or read an agent's logs with `threeclocks "
                 "logs`."
             )
-    return harbor.read_jobs(folders, counts)
+    return harbor.read_jobs(folders, issues)
 
 
 def _read_traces(
-    paths: Sequence[Path], spool: TraceSpool, counts: Counter[str], shown: ReadingProgress
+    paths: Sequence[Path], spool: TraceSpool, issues: Counter[str], shown: ReadingProgress
 ) -> None:
     for path in paths:
         if folder.is_database(path):
@@ -127,11 +126,11 @@ def _read_traces(
                 f"{path}: this is a database. Write its run to a file with `threeclocks export RUN "
                 "--output FILE --db …`, and ingest that."
             )
-        faults: Counter[str] = Counter()
+        file_issues: Counter[str] = Counter()
         spans_before = spool.spans_added
         try:
             with _opened(path) as file:
-                for span in spans_in_file(file, faults):
+                for span in spans_in_file(file, file_issues):
                     spool.add(span)
                     if spool.spans_added % _SPANS_BETWEEN_PROGRESS == 0:
                         shown.say(f"read {spool.spans_added:,} spans")
@@ -140,9 +139,9 @@ def _read_traces(
                 f"{path}: cannot be read ({error.strerror}). Name an OTLP file."
             ) from None
         if spool.spans_added == spans_before:
-            why = " ".join(issues.sentences(faults)) or "It is empty."
+            why = " ".join(sentences(file_issues)) or "It is empty."
             raise BadInput(f"{path}: no span could be read. {why} {_FORMATS}")
-        counts.update(faults)
+        issues.update(file_issues)
 
 
 def _opened(path: Path) -> AbstractContextManager[io.BufferedReader]:

@@ -20,7 +20,7 @@ from threeclocks.api.list_prices import ListPrices, list_price
 from threeclocks.api.reading_progress import ReadingProgress
 from threeclocks.api.report import duration
 from threeclocks.errors import BadInput
-from threeclocks.places import db_words, logs_db
+from threeclocks.places import db_words, logs_db, resolved
 from threeclocks.store import database, folder
 from threeclocks.store.connection import DatabaseLocked
 from threeclocks.store.ingest.logs import files, reading
@@ -59,11 +59,11 @@ def read_logs(
     )
     if experiment is not None:
         check_new(Path(experiment))
-    again = ["logs", *map(str, typed)]
+    logs_command = ["logs", *map(str, typed)]
     if since != DEFAULT_SINCE:
-        again += ["--since", since if isinstance(since, str) else f"{since / timedelta(days=1):g}d"]
+        logs_command += ["--since", _as_typed(since)]
     if project is not None:
-        again += ["--project", str(project)]
+        logs_command += ["--project", str(project)]
 
     located = folder.locate(db)
     if not folder.holds_data(located) and not any(files.candidates(wanted.places)):
@@ -76,7 +76,9 @@ def read_logs(
             if not read.files:
                 raise _no_logs(wanted.places)
             data = records.run_data(connection, RUN)
-            report = with_levers(connection, summary.report(data, live=False), data, again, db)
+            report = with_levers(
+                connection, summary.report(data, live=False), data, logs_command, db
+            )
     except DatabaseLocked:
         raise folder.open_elsewhere(db) from None
     except (OSError, duckdb.IOException, duckdb.TransactionException) as error:
@@ -90,13 +92,20 @@ def read_logs(
 
 
 def with_levers(
-    connection: DuckDBPyConnection, report: Report, data: RunData, again: Sequence[str], db: Path
+    connection: DuckDBPyConnection,
+    report: Report,
+    data: RunData,
+    logs_command: Sequence[str],
+    db: Path,
 ) -> LogsReport:
-    """The report of a run of logs, from its plain one. `again` and `db` are for its commands."""
+    """The report of a run of logs, from its plain one.
+
+    `logs_command` and `db` are only for the commands that the levers suggest.
+    """
     of_logs = logs_data(connection, report.run)
-    if db != logs_db():
-        again = [*again, "--db", str(db)]
-    return logs_report(report, data.trials, of_logs, ListPrices(), again, db_words(db))
+    if resolved(db) != resolved(logs_db()):
+        logs_command = [*logs_command, "--db", str(db)]
+    return logs_report(report, data.trials, of_logs, ListPrices(), logs_command, db_words(db))
 
 
 def _places(typed: Sequence[Path | str]) -> list[Path]:
@@ -104,7 +113,7 @@ def _places(typed: Sequence[Path | str]) -> list[Path]:
         return files.usual_folders()
     places = []
     for path in typed:
-        place = files.resolved(path)
+        place = resolved(path)
         if not os.path.exists(place):
             raise BadInput(
                 f"{path}: there is no such file or folder. Name a log or a folder of logs, or "
@@ -114,6 +123,10 @@ def _places(typed: Sequence[Path | str]) -> list[Path]:
         if os.path.isdir(sub_agents := place.parent / place.stem / "subagents"):  # Claude Code's
             places.append(sub_agents)
     return places
+
+
+def _as_typed(since: str | timedelta) -> str:
+    return since if isinstance(since, str) else f"{since / timedelta(days=1):g}d"
 
 
 def _since_ns(since: str | timedelta) -> int:

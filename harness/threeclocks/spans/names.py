@@ -163,7 +163,7 @@ KEEPS_CONTENT = "threeclocks.run.content"
 CONDITIONS = "threeclocks.run.conditions"  # JSON: see `spans.conditions`
 
 FROM_FILE = "threeclocks.run.from_file"  # it was exported elsewhere, and ingested here
-FAULTS = "threeclocks.ingest.faults"  # JSON: {fault: count}, of an INGEST run and of its trials
+INGEST_ISSUES = "threeclocks.ingest.faults"  # JSON: {issue: count}, of a run and of its trials
 SOURCE_SPANS = "threeclocks.ingest.spans"  # on such a trial: how many spans its trace had
 
 # deployment: what an arm's server said of itself as the run began

@@ -342,6 +342,7 @@ def insert(
     condition: str = "",
     parameters: Sequence[object] = (),
 ) -> None:
+    """Inserts rows into a table of `_store`. `condition` is SQL that filters them first."""
     lines = JsonLines()
     lines.extend(rows)
     _insert_lines(connection, table, lines, condition, parameters)

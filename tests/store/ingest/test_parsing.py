@@ -62,13 +62,13 @@ def test_a_span_is_read_as_the_sdk_made_it():
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_encoding_gives_the_same_spans(encoding):
     found = parse(ENCODINGS[encoding])
-    assert (len(found.spans), found.spans, found.faults) == (4, WHOLE, {})
+    assert (len(found.spans), found.spans, found.issues) == (4, WHOLE, {})
 
 
 @pytest.mark.parametrize("encoding", list(ENCODINGS)[:5])
 def test_a_torn_end_costs_only_the_last_span(encoding):
     found = parse(ENCODINGS[encoding][:-40])
-    assert (found.spans, found.faults) == (WHOLE[:-1], {"damaged": 1})
+    assert (found.spans, found.issues) == (WHOLE[:-1], {"damaged": 1})
 
 
 def test_damage_in_the_middle_is_counted_and_passed_over():
@@ -76,7 +76,7 @@ def test_damage_in_the_middle_is_counted_and_passed_over():
     backwards = third.replace(b'"endTimeUnixNano":"17', b'"endTimeUnixNano":"16')
     metrics = b'{"resourceMetrics":[]}\n'
     found = parse(b"".join((first[50:], second, second[:18], b"\n", metrics, backwards, fourth)))
-    assert (found.spans, found.faults) == (WHOLE[1::2], {"damaged": 3, "malformed": 1})
+    assert (found.spans, found.issues) == (WHOLE[1::2], {"damaged": 3, "malformed": 1})
 
 
 @given(st.sampled_from(list(ENCODINGS.values())), st.data())

@@ -5,7 +5,6 @@ claude_code.interaction
 └─ claude_code.tool  > tool.blocked_on_user, tool.execution, and a sub-agent's requests and tools
 """
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
 from threeclocks.store.ingest.conventions import BACKOFF, HELD, HOUR_TOKENS, figure, word
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.parsing import RawSpan, with_known
 
 SIDE_AGENT = "threeclocks.side_agent"  # on a call that is not the main conversation's
@@ -104,7 +104,7 @@ def _request(span: RawSpan) -> Iterator[RawSpan]:
     tries = sorted(event.at_ns for event in span.events if event.name == "gen_ai.request.attempt")
     start_ns = span.start_ns
     if len(tries) > 1 and span.start_ns < tries[-1] < span.end_ns:
-        start_ns, span_id = tries[-1], hashlib.sha256(span.span_id.encode()).hexdigest()[:16]
+        start_ns, span_id = tries[-1], digest(span.span_id)
         retries = {names.OPERATION: BACKOFF, names.REASON: "earlier tries"}
         yield span._replace(span_id=span_id, end_ns=start_ns, attributes=retries, error=None)
     # Both times count from the last try, and so need its start.

@@ -167,16 +167,15 @@ def _usage(span: RawSpan) -> dict[str, int | None]:
     written = tokens[names.CACHE_WRITE_TOKENS] or 0
     cached = (tokens[names.CACHE_READ_TOKENS] or 0) + written
     input_tokens = tokens[names.INPUT_TOKENS]
-    if (
-        input_tokens is not None and input_tokens < cached
-    ):  # the provider's own count, without the cache
+    # A total that is less than its part is the provider's own count, which leaves that part out.
+    if input_tokens is not None and input_tokens < cached:
         tokens[names.INPUT_TOKENS] = input_tokens + cached
     elif input_tokens == 0:  # no call has no input: the library had no count
         return dict.fromkeys(tokens)
     output, reasoning = tokens[names.OUTPUT_TOKENS], tokens[names.REASONING_TOKENS] or 0
     if input_tokens and embeds(span):
         tokens[names.OUTPUT_TOKENS] = 0
-    elif output is not None and output < reasoning:  # its own count again, without the reasoning
+    elif output is not None and output < reasoning:
         tokens[names.OUTPUT_TOKENS] = output + reasoning
     if written:
         hour = _token_count(span, [HOUR_TOKENS, *keys.get(names.CACHE_WRITE_1H_TOKENS, ())])

@@ -14,10 +14,10 @@ from threeclocks.spans.clock import now_ns
 from threeclocks.spans.names import Op, Outcome
 from threeclocks.spans.span import Span, Value
 from threeclocks.store import tables
+from threeclocks.store.ingest.ids import derived_id, digest
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.logs import files
 from threeclocks.store.ingest.logs.conversations import RequestWork, read_conversation
-from threeclocks.store.ingest.logs.files import digest
 from threeclocks.store.ingest.logs.pace import CallHistory, FitPace
 from threeclocks.store.ingest.logs.rows import ODD_ROW_ERRORS, name, stamp_ns
 from threeclocks.store.ingest.logs.trials import SpanSettings, StepSpans
@@ -25,6 +25,7 @@ from threeclocks.store.ingest.merging import Merged
 from threeclocks.store.ingest.parsing import with_known
 from threeclocks.store.ingest.results import TrialResult, run_spans
 from threeclocks.store.ingest.trials import Price
+from threeclocks.store.queries import lookup
 
 # A trial's folder, a job's, or one that holds jobs.
 _RESULTS = ("result.json", "*/result.json", "*/*/result.json")
@@ -131,7 +132,7 @@ def add_trials(
 ) -> Merged:
     """Stores the trials as one run, whose base is the first arm, unless they are there already."""
     run_id = f"harbor-{digest(' '.join(sorted(trial.key for trial in trials)))[:8]}"
-    if connection.execute("FROM _store.spans WHERE run_id = ? LIMIT 1", [run_id]).fetchall():
+    if lookup.span_count(connection, run_id):
         return Merged(known_runs=[run_id], known_spans=len(trials))
     work, history = [], CallHistory(fit)
     for trial in trials:
@@ -146,9 +147,11 @@ def add_trials(
     )
     tables.add_trials(connection, spans)
     start, end = run_spans(run_id, run_name, results, now_ns())
-    start = with_known(start, {names.FAULTS: json.dumps(+issues), names.KEEPS_CONTENT: False})
+    start = with_known(
+        start, {names.INGEST_ISSUES: json.dumps(+issues), names.KEEPS_CONTENT: False}
+    )
     tables.add_spans(connection, run_id, [start, end])
-    return Merged(runs=[run_id], spans=len(trials), trials=len(trials), faults=issues)
+    return Merged(runs=[run_id], spans=len(trials), trials=len(trials), issues=issues)
 
 
 def _results(trials: Sequence[HarborTrial]) -> Iterator[TrialResult]:
@@ -188,7 +191,8 @@ def _spans(
     settings: SpanSettings,
     issues: Counter[str],
 ) -> list[Span]:
-    trial_id, spans = digest(f"{run_id} {trial.key}"), list[Span]()
+    trial_id = derived_id(run_id, trial.key)
+    spans: list[Span] = []
     inherited: dict[str, Value] = {
         names.RUN_ID: run_id,
         names.TRIAL_ID: trial_id,
@@ -197,12 +201,11 @@ def _spans(
     # Older releases of Harbor give local times with no zone, and the agents' logs are in UTC.
     zone_ns = 0
     if work and trial.agent_times:
-        zone_ns = (
-            round((work[0].request.start_ns - trial.agent_times[0]) / _ZONE_STEP_NS) * _ZONE_STEP_NS
-        )
+        apart_ns = work[0].request.start_ns - trial.agent_times[0]
+        zone_ns = round(apart_ns / _ZONE_STEP_NS) * _ZONE_STEP_NS
 
     def add(span_name: str, parent: Span | None, times: _Times, more: dict[str, Value]) -> Span:
-        span_id, parent_id = digest(f"{trial_id} {span_name}"), parent.span_id if parent else None
+        span_id, parent_id = derived_id(trial_id, span_name), parent.span_id if parent else None
         start_ns, end_ns = (at_ns + zone_ns for at_ns in times)
         span = Span(trial_id * 2, span_id, parent_id, span_name, start_ns, end_ns, inherited | more)
         spans.append(span)

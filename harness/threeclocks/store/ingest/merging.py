@@ -15,10 +15,12 @@ from threeclocks.spans.names import EXPORTED_SPANS, Op
 from threeclocks.spans.span import Span, Value
 from threeclocks.store import tables
 from threeclocks.store.ingest.conventions import figure
+from threeclocks.store.ingest.ids import derived_id
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.parsing import RawSpan, with_known
+from threeclocks.store.ingest.runs import conditions_json, start_and_end
 from threeclocks.store.ingest.spool import TraceSpool
-from threeclocks.store.ingest.trials import IngestedTrial, Price, derived_id, trial_of
+from threeclocks.store.ingest.trials import IngestedTrial, Price, trial_of
 from threeclocks.store.queries import records
 
 # Ids are printed in commands to be pasted.
@@ -34,7 +36,7 @@ class Merged:
     spans: int = 0  # of those that were read
     known_spans: int = 0
     trials: int = 0
-    faults: Counter[str] = field(default_factory=Counter)
+    issues: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(slots=True)
@@ -52,13 +54,13 @@ class _StoredTrace:
 def merge(
     connection: DuckDBPyConnection,
     spool: TraceSpool,
-    faults: Counter[str],
+    issues: Counter[str],
     name: str,
     price: Price,
     say: Callable[[str], None],
 ) -> Merged:
     """Our own spans return to their runs. The other traces become the trials of a run `name`."""
-    merger = _TraceMerger(connection, spool, faults, price)
+    merger = _TraceMerger(connection, spool, issues, price)
     tables.add_trials(connection, merger.whole_trials(say))
     merger.finish(name)
     return merger.merged
@@ -68,9 +70,9 @@ class _TraceMerger:
     """Takes the traces one at a time. New trials are handed on, and the rest is stored last."""
 
     def __init__(
-        self, connection: DuckDBPyConnection, spool: TraceSpool, faults: Counter[str], price: Price
+        self, connection: DuckDBPyConnection, spool: TraceSpool, issues: Counter[str], price: Price
     ) -> None:
-        self.merged = Merged(faults=faults.copy())
+        self.merged = Merged(issues=issues.copy())
         self._connection, self._spool, self._price = connection, spool, price
         self._stored = _stored_traces(connection, list(spool.traces))
         sizes = connection.execute("SELECT run_id, count(*) FROM _store.spans GROUP BY ALL")
@@ -78,7 +80,7 @@ class _TraceMerger:
         self._new_run = _NewRun(connection, spool, self._stored)
         self._other_spans: defaultdict[str, list[Span]] = defaultdict(list)
         self._grown: list[IngestedTrial] = []
-        self._trial_faults: Counter[str] = Counter()
+        self._trial_issues: Counter[str] = Counter()
 
     def whole_trials(self, say: Callable[[str], None]) -> Iterator[list[Span]]:
         """The spans of each trial of which the database has nothing."""
@@ -86,17 +88,20 @@ class _TraceMerger:
         # A run's end comes last, when it is known whether all the run's spans are there.
         order = sorted(traces, key=lambda key: (traces[key].ends_a_run, traces[key].start_ns, key))
         for number, trace_id in enumerate(order, 1):
-            before, known = self._stored.get(trace_id, _StoredTrace()), self.merged.known_spans
+            before = self._stored.get(trace_id, _StoredTrace())
+            known_until_now = self.merged.known_spans
             trace = self._spool.take(trace_id)
             read = self._ours if traces[trace_id].is_ours else self._foreign
             if spans := read(trace, before):
                 self._note(str(spans[0].attributes[names.RUN_ID]), trials=1)
                 yield spans
-            if self.merged.known_spans > known and before.run_id not in self.merged.known_runs:
+            was_known = self.merged.known_spans > known_until_now
+            if was_known and before.run_id not in self.merged.known_runs:
                 self.merged.known_runs.append(before.run_id)
             say(f"stored {number:,} of {len(order):,} traces")
 
     def _ours(self, trace: Sequence[RawSpan], before: _StoredTrace) -> list[Span] | None:
+        """An exported trace, if it is one whole new trial. Any other is kept for `finish`."""
         new = (span for span in trace if span.span_id not in before.span_ids)
         self._run_sizes.update(str(span.attributes.get(names.RUN_ID)) for span in new)
         spans = list(_exported_spans(trace, before, self._run_sizes, self.merged))
@@ -109,9 +114,10 @@ class _TraceMerger:
         return None
 
     def _foreign(self, trace: Sequence[RawSpan], before: _StoredTrace) -> list[Span] | None:
+        """Someone else's trace as a new trial. One that has grown is kept for `finish`."""
         if (trial := _foreign_trial(trace, before, self._price, self.merged)) is None:
             return None
-        self._trial_faults.update(trial.faults)
+        self._trial_issues.update(trial.issues)
         if not before.run_id:
             return self._new_run.add(trial)
         trial_id, repeat = before.root[names.TRIAL_ID], before.root.get(names.REPEAT, 1)
@@ -125,9 +131,11 @@ class _TraceMerger:
         self.merged.trials += trials
 
     def finish(self, name: str) -> None:
+        """Stores all that was not handed on. `name` is for the run of other people's traces."""
         if self._new_run.has_trials:
-            self._other_spans[self._new_run.run_id] += self._new_run.ends(name, self.merged.faults)
-        self.merged.faults += self._trial_faults
+            run_spans = self._new_run.run_spans(name, self.merged.issues)
+            self._other_spans[self._new_run.run_id] += run_spans
+        self.merged.issues += self._trial_issues
         tables.remove_traces(self._connection, [trial.trace_id for trial in self._grown])
         for run_id, spans in self._other_spans.items():
             tables.add_many(self._connection, run_id, spans)
@@ -167,18 +175,18 @@ def _exported_spans(
         run_id = raw.attributes.get(names.RUN_ID)
         trial_id = raw.attributes.get(names.TRIAL_ID, "none")
         if run_id is None:
-            merged.faults[IngestIssue.STRAY] += 1
+            merged.issues[IngestIssue.STRAY] += 1
         elif not (_is_id(run_id) and _is_id(trial_id)):
-            merged.faults[IngestIssue.MALFORMED] += 1
+            merged.issues[IngestIssue.MALFORMED] += 1
         elif raw.span_id in before.span_ids or before.run_id not in ("", run_id):
             merged.known_spans += 1
         elif _lacks_spans(raw, len(ids) if raw.name == Op.TRIAL else run_sizes[run_id]):
-            merged.faults[IngestIssue.PARTIAL] += 1
+            merged.issues[IngestIssue.PARTIAL] += 1
         else:
             merged.spans += 1
             loose = raw.parent_span_id is not None and raw.parent_span_id not in ids
             if has_ended and loose:
-                merged.faults[IngestIssue.LOOSE] += 1
+                merged.issues[IngestIssue.LOOSE] += 1
             attributes = {
                 key: value for key, value in raw.attributes.items() if isinstance(value, Value)
             }
@@ -221,10 +229,10 @@ def _foreign_trial(
             if _is_part_of(trial, before):
                 merged.known_spans += len(trace)
             else:
-                merged.faults[IngestIssue.SPLIT] += len(trace)
+                merged.issues[IngestIssue.SPLIT] += len(trace)
             return None
     if not any(span.operation == Op.CHAT for span in trial.spans):  # its cost would pass for 0
-        merged.faults[IngestIssue.NO_CALL] += len(trace)
+        merged.issues[IngestIssue.NO_CALL] += len(trace)
         return None
     merged.spans += len(trace)
     return trial
@@ -270,29 +278,22 @@ class _NewRun:
         self._models[trial.arm] = trial.model
         return _with_ids(trial, self.run_id, trial_id, self._repeats[trial.arm, trial.task])
 
-    def ends(self, name: str, left_out: Counter[str]) -> list[Span]:
+    def run_spans(self, name: str, left_out: Counter[str]) -> list[Span]:
         """The run's first and last span. They are dated now, so that it is the latest run."""
         start: dict[str, Value] = {
             names.RUN_ID: self.run_id,
             names.RUN_NAME: name,
             names.RUN_KIND: names.INGEST,
             names.CONDITIONS: _conditions(list(self._repeats), self._models),
-            names.FAULTS: json.dumps(+left_out),
+            names.INGEST_ISSUES: json.dumps(+left_out),
         }
-        end = {names.RUN_ID: self.run_id, names.STATUS: "complete"}
-        at_ns, start_id, end_id = now_ns(), self._digest, derived_id(self._digest, Op.RUN_END)
-        return [
-            Span(start_id * 2, start_id, None, str(Op.RUN), at_ns, at_ns, start),
-            Span(start_id * 2, end_id, start_id, str(Op.RUN_END), at_ns, at_ns, end),
-        ]
+        return start_and_end(self._digest, start, now_ns())
 
 
 def _conditions(trials: Sequence[tuple[str, str]], models: Mapping[str, str | None]) -> str:
     """The JSON of an ingested run's conditions, from the arm and the task of each trial."""
-    arms = dict.fromkeys(arm for arm, _ in trials)
-    tasks = list(dict.fromkeys(task for _, task in trials))
-    described = [{"name": arm, "model": models.get(arm)} for arm in arms]
-    return json.dumps({"arms": described, "tasks": tasks, "concurrency": [1]})
+    models_by_arm = {arm: models.get(arm) for arm, _ in trials}
+    return conditions_json(models_by_arm, [task for _, task in trials])
 
 
 def _update_conditions(

@@ -81,18 +81,18 @@ class Parsed:
     """The spans of a file, and a count of each IngestIssue that reading it met."""
 
     spans: list[RawSpan] = field(default_factory=list)
-    faults: Counter[str] = field(default_factory=Counter)
+    issues: Counter[str] = field(default_factory=Counter)
 
 
-def spans_in_file(file: io.BufferedReader, faults: Counter[str]) -> Iterator[RawSpan]:
-    """The spans that can be read from any bytes at all. The rest is counted in `faults`.
+def spans_in_file(file: io.BufferedReader, issues: Counter[str]) -> Iterator[RawSpan]:
+    """The spans that can be read from any bytes at all. The rest is counted in `issues`.
 
     JSON lines are read one at a time, and the other encodings at once.
     """
     stream: IO[bytes] | gzip.GzipFile = file
     if file.peek(2).startswith(_GZIP):
         stream = gzip.GzipFile(fileobj=file)
-    lines = _lines(stream, faults)
+    lines = _lines(stream, issues)
     is_lines = False
     for line in lines:
         try:
@@ -105,12 +105,12 @@ def spans_in_file(file: io.BufferedReader, faults: Counter[str]) -> Iterator[Raw
             parsed = _spans_in(_json(line))
         else:
             parsed = _parse_whole(b"".join([line, *lines]))
-        if parsed.faults:
-            faults.update(parsed.faults)
+        if parsed.issues:
+            issues.update(parsed.issues)
         yield from parsed.spans
 
 
-def _lines(stream: IO[bytes] | gzip.GzipFile, faults: Counter[str]) -> Iterator[bytes]:
+def _lines(stream: IO[bytes] | gzip.GzipFile, issues: Counter[str]) -> Iterator[bytes]:
     """The lines as far as they can be read, since a gzipped file may be cut short."""
     pieces: list[bytes] = []
     try:
@@ -122,7 +122,7 @@ def _lines(stream: IO[bytes] | gzip.GzipFile, faults: Counter[str]) -> Iterator[
                     pieces = []
     except (EOFError, zlib.error, gzip.BadGzipFile):
         if not any(pieces):  # or else the torn line is counted
-            faults[IngestIssue.DAMAGED] += 1
+            issues[IngestIssue.DAMAGED] += 1
     if any(pieces):
         yield b"".join(pieces)
 
@@ -224,13 +224,13 @@ def _spans_in(documents: Iterator[Any]) -> Parsed:
         try:
             records = list(_records(document))
         except _MALFORMED_ERRORS:
-            parsed.faults[IngestIssue.DAMAGED] += 1
+            parsed.issues[IngestIssue.DAMAGED] += 1
             continue
         for record, service in records:
             try:
                 parsed.spans.append(_span(record, service))
             except _MALFORMED_ERRORS:
-                parsed.faults[IngestIssue.MALFORMED] += 1
+                parsed.issues[IngestIssue.MALFORMED] += 1
     return parsed
 
 

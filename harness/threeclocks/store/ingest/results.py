@@ -11,8 +11,10 @@ from threeclocks.spans.clock import now_ns
 from threeclocks.spans.names import Op, Outcome
 from threeclocks.spans.span import Span, Value
 from threeclocks.store import tables
+from threeclocks.store.ingest.ids import derived_id
 from threeclocks.store.ingest.merging import Merged
-from threeclocks.store.ingest.trials import derived_id
+from threeclocks.store.ingest.runs import conditions_json, start_and_end
+from threeclocks.store.queries import lookup
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ def add_results(
     rows = sorted(json.dumps(astuple(result)) for result in results)
     digest = derived_id(results[0].arm, "\n".join(rows))
     run_id = f"results-{digest[:8]}"
-    if connection.execute("FROM _store.spans WHERE run_id = ? LIMIT 1", [run_id]).fetchall():
+    if lookup.span_count(connection, run_id):
         return Merged(known_runs=[run_id], known_spans=len(results))
     at_ns = now_ns()
     trials = [_trial(result, run_id, at_ns + row) for row, result in enumerate(results)]
@@ -49,27 +51,16 @@ def run_spans(run_id: str, name: str, results: Sequence[TrialResult], at_ns: int
     for result in results:
         if result.model:
             models[result.arm].add(result.model)
-    conditions = {
-        "arms": [
-            {"name": arm, "model": " and ".join(sorted(of_arm)) or None}
-            for arm, of_arm in models.items()
-        ],
-        "tasks": list(dict.fromkeys(result.task for result in results)),
-        "repeats": round(len(results) / len({(result.task, result.arm) for result in results})),
-        "concurrency": [1],
-    }
+    models_by_arm = {arm: " and ".join(sorted(of_arm)) or None for arm, of_arm in models.items()}
+    tasks = [result.task for result in results]
+    repeats = round(len(results) / len({(result.task, result.arm) for result in results}))
     start: Mapping[str, Value] = {
         names.RUN_ID: run_id,
         names.RUN_NAME: name,
         names.RUN_KIND: names.INGEST,
-        names.CONDITIONS: json.dumps(conditions),
+        names.CONDITIONS: conditions_json(models_by_arm, tasks, repeats),
     }
-    end = {names.RUN_ID: run_id, names.STATUS: "complete"}
-    start_id, end_id = derived_id(run_id, Op.RUN), derived_id(run_id, Op.RUN_END)
-    return [
-        Span(start_id * 2, start_id, None, str(Op.RUN), at_ns, at_ns, start),
-        Span(start_id * 2, end_id, start_id, str(Op.RUN_END), at_ns, at_ns, end),
-    ]
+    return start_and_end(derived_id(run_id, Op.RUN), start, at_ns)
 
 
 def _trial(result: TrialResult, run_id: str, start_ns: int) -> Span:

@@ -61,8 +61,8 @@ def _name(row: CsvRow, column: str, spellings: dict[tuple[str, str], CsvRow]) ->
     name = row.cells[column]
     if not name:
         raise row.error(column, "is empty. Fill it in, or remove the row if it is no trial.")
-    look = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    first = spellings.setdefault((column, look), row)
+    normalised = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    first = spellings.setdefault((column, normalised), row)
     if first.cells[column] != name:
         raise row.error(
             column,

@@ -1,6 +1,5 @@
 """A tree of someone else's steps as a trial, in the shape that the runner gives one."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from threeclocks.spans.names import MAIN_AGENT, Op
 from threeclocks.spans.span import Span, Value
 from threeclocks.store.ingest import claude_code, conventions
 from threeclocks.store.ingest.conventions import EMBEDDINGS, embeds, word
+from threeclocks.store.ingest.ids import derived_id
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.parsing import RawSpan, with_known
 from threeclocks.store.ingest.tree import TraceStep, TraceTree, tree_of
@@ -33,7 +33,7 @@ class IngestedTrial:
     arm: str
     task: str
     model: str | None
-    faults: Counter[str]  # how often each IngestIssue was met
+    issues: Counter[str]  # how often each IngestIssue was met
 
     @property
     def trace_id(self) -> str:
@@ -56,17 +56,12 @@ class _Ancestry(NamedTuple):
     is_delegated: bool  # an agent that is met here is a sub-agent
 
 
-def derived_id(trace_id: str, what: str) -> str:
-    """An id for a span that we add, which is the same each time that its trace is read."""
-    return hashlib.sha256(f"{trace_id} {what}".encode()).hexdigest()[:16]
-
-
 def trial_of(trace: Sequence[RawSpan], price: Price) -> IngestedTrial:
     """Someone else's trace as a trial. `price` gives the cost of a call."""
-    faults: Counter[str] = Counter()
-    tree = tree_of(trace, faults)
+    issues: Counter[str] = Counter()
+    tree = tree_of(trace, issues)
     root, attempt, main_agent = _outer_spans(tree)
-    steps = list(_converted(tree, main_agent, faults))
+    steps = list(_converted(tree, main_agent, issues))
     steps.sort(key=lambda step: (step.span.start_ns, step.span.span_id))
     calls = [step for step in steps if step.is_call]
     main_calls = [call for call in calls if call.span.attributes[names.AGENT] == MAIN_AGENT]
@@ -74,19 +69,19 @@ def trial_of(trace: Sequence[RawSpan], price: Price) -> IngestedTrial:
     inner_spans = [attempt, with_known(main_agent, _prompt(tree, main_calls))]
     inner_spans += [step.span for step in steps if not step.is_call]
     for seq, call in enumerate(calls, 1):
-        inner_spans += _timed_and_priced(call.span, seq, call.raw, price, faults)
+        inner_spans += _timed_and_priced(call.span, seq, call.raw, price, issues)
 
     model = _commonest_model(main_calls)
     service = calls[0].raw.service if calls else trace[0].service
     arm, task = _arm_name(service, model if main_calls else "side calls"), _task(tree)
     root_attributes = {
         names.SOURCE_SPANS: len(trace),
-        names.FAULTS: json.dumps(+faults),  # the + drops counts of 0
+        names.INGEST_ISSUES: json.dumps(+issues),  # the + drops counts of 0
         names.TASK: task,
         names.CONCURRENCY: 1,
     }
     spans = [with_known(root, root_attributes), *inner_spans]
-    return IngestedTrial(spans, arm, task, model, faults)
+    return IngestedTrial(spans, arm, task, model, issues)
 
 
 def _prompt(tree: TraceTree, main_calls: Sequence[_Converted]) -> dict[str, Value | None]:
@@ -137,7 +132,7 @@ def _task(tree: TraceTree) -> str:
     return (named or tree.tops[0].name.strip() or "trace")[:_NAME_CHARS]
 
 
-def _converted(tree: TraceTree, main: Span, faults: Counter[str]) -> Iterator[_Converted]:
+def _converted(tree: TraceTree, main: Span, issues: Counter[str]) -> Iterator[_Converted]:
     """Our span for each step, under the main agent's."""
     outermost = _Ancestry((main,), MAIN_AGENT, False)
     pending = [(step, outermost) for step in tree.steps]
@@ -149,7 +144,7 @@ def _converted(tree: TraceTree, main: Span, faults: Counter[str]) -> Iterator[_C
             inside = ancestry._replace(is_delegated=makes_calls)
             pending += [(child, inside) for child in step.below]
             continue
-        span, parents = _fitted(_span(step, ancestry), ancestry.parents, faults)
+        span, parents = _fitted(_span(step, ancestry), ancestry.parents, issues)
         yield _Converted(span, step.span, step.operation == _CHAT)
         if step.below:
             inside = _Ancestry((*parents, span), str(span.attributes[names.AGENT]), True)
@@ -188,7 +183,7 @@ def _not_main(agent: str) -> str:
 
 
 def _fitted(
-    span: Span, parents: tuple[Span, ...], faults: Counter[str]
+    span: Span, parents: tuple[Span, ...], issues: Counter[str]
 ) -> tuple[Span, tuple[Span, ...]]:
     """The span under the nearest of `parents` that it lies in, and its parents from there up.
 
@@ -200,23 +195,23 @@ def _fitted(
         parent = parents[depth - 1]
         if max(parent.start_ns - span.start_ns, span.end_ns - parent.end_ns) <= _SLACK_NS:
             if depth < len(parents):
-                faults[IngestIssue.OUTSIDE] += 1
+                issues[IngestIssue.OUTSIDE] += 1
             start_ns = min(max(span.start_ns, parent.start_ns), parent.end_ns)
             end_ns = max(min(span.end_ns, parent.end_ns), start_ns)
             span = replace(span, parent_span_id=parent.span_id, start_ns=start_ns, end_ns=end_ns)
             return span, parents[:depth]
-    faults[IngestIssue.OUTSIDE] += 1
+    issues[IngestIssue.OUTSIDE] += 1
     return replace(span, parent_span_id=parents[0].span_id), parents[:1]
 
 
 def _timed_and_priced(
-    call: Span, seq: int, raw: RawSpan, price: Price, faults: Counter[str]
+    call: Span, seq: int, raw: RawSpan, price: Price, issues: Counter[str]
 ) -> Iterator[Span]:
     """The call with its place, cost and clocks, then its wait and generation if those are known."""
     known = call.attributes
     added: dict[str, Value | None] = {names.SEQ: seq}
     if names.COST_USD not in known and (cost_usd := price(call)) is not None:
-        faults[IngestIssue.LIST_PRICE] += 1
+        issues[IngestIssue.LIST_PRICE] += 1
         partial = None if known[names.OK] else True
         added |= {names.COST_USD: cost_usd, names.COST_IS_PARTIAL: partial}
     call = with_known(call, added)
@@ -226,12 +221,12 @@ def _timed_and_priced(
     first_ns = min(call.start_ns + round(ttft_s * 1e9), call.end_ns)
     is_first_event = bool(raw.attributes.get(claude_code.FIRST_EVENT))
     if is_first_event:
-        faults[IngestIssue.FIRST_EVENT] += 1
+        issues[IngestIssue.FIRST_EVENT] += 1
     if known.get(names.REASONING_TOKENS) == 0 and not is_first_event:
         generation_s = seconds(call.end_ns - first_ns)
         call = with_known(call, {names.FIRST_OUTPUT_S: ttft_s, names.GENERATION_S: generation_s})
     else:
-        faults[IngestIssue.FIRST_TOKEN_ONLY] += 1
+        issues[IngestIssue.FIRST_TOKEN_ONLY] += 1
     yield call
     inherited = {key: known[key] for key in names.INHERITED & known.keys()}
     parts = ((Op.WAIT, call.start_ns, first_ns), (Op.GENERATION, first_ns, call.end_ns))

@@ -267,7 +267,7 @@ def _ingest_issues(connection: DuckDBPyConnection, run_id: str) -> Counter[str]:
     # With both operations in one query, DuckDB reads the attributes of every span.
     for operation in ("run", "trial"):
         rows = connection.execute(
-            f"SELECT attributes ->> '$.\"{names.FAULTS}\"', count(*) FROM _store.spans "
+            f"SELECT attributes ->> '$.\"{names.INGEST_ISSUES}\"', count(*) FROM _store.spans "
             "WHERE run_id = ? AND operation = ? AND outcome IS NULL GROUP BY ALL",
             [run_id, operation],
         ).fetchall()

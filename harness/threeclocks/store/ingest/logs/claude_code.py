@@ -155,7 +155,7 @@ class _ClaudeReader:
         kind, command = of_tool(called, arguments, {})
         key = f"{call_key} {call_id}"
         tool = LoggedTool(key, at_ns, at_ns, tool_name(called), kind, command, call_id)
-        tool.may_need_approval, tool.is_persons = self._asks_approval, called in _QUESTIONS
+        tool.may_need_approval, tool.waits_for_person = self._asks_approval, called in _QUESTIONS
         if timeout_ms := whole(arguments.get("timeout")):
             tool.timeout_s = timeout_ms / 1000
         if self._content:
@@ -262,7 +262,7 @@ class _ToolOutcome:
         tool.end_ns = max(self._at_ns, tool.start_ns)
         tool.result, tool.sub_agent_id = self._text, self._agent_id
         if self._refused:
-            tool.is_persons, tool.error = True, "refused"
+            tool.waits_for_person, tool.error = True, "refused"
         elif self._failed:
             tool.error = "tool_error"
         if self._unasked:

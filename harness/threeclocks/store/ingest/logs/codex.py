@@ -234,7 +234,7 @@ class _CodexReader:
         tool = LoggedTool(key, at_ns, at_ns, tool_name(called), kind, command, call_id)
         tool.error = names.CANCELLED  # until its output comes
         tool.may_need_approval = self._asks_approval and not polled
-        tool.is_persons = called == "request_user_input"
+        tool.waits_for_person = called == "request_user_input"
         tool.arguments = text if self._content else None
         self._open_tools[call_id] = tool
         return tool

@@ -1,6 +1,5 @@
 """Finding the agents' logs, and telling whose each one is."""
 
-import hashlib
 import itertools
 import os
 from collections import Counter
@@ -8,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from threeclocks.places import resolved
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.logs import claude_code, codex, gemini_cli
 from threeclocks.store.ingest.logs.rows import Row, rows_of
 from threeclocks.store.ingest.logs.steps import LoggedThread
@@ -63,10 +64,6 @@ def usual_folders() -> list[Path]:
     return list(dict.fromkeys(map(resolved, folders)))
 
 
-def resolved(path: Path | str) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
-
-
 def candidates(places: Sequence[Path]) -> Iterator[Path]:
     """The files among `places`, and those under them that may be logs."""
     for place in places:
@@ -88,8 +85,3 @@ def identified(path: Path) -> LogFile | None:
                 parent_id = digest(parent_id) if parent_id else None
                 return LogFile(path, source, digest(thread_id), parent_id)
     return None
-
-
-def digest(text: str) -> str:
-    """Sixteen digits that stand for a text, such as a path that is not to be stored."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

@@ -123,7 +123,7 @@ class _GeminiReader:
         key = f"{call.key} {call_id}"
         tool = LoggedTool(key, call.end_ns, end_ns, tool_name(called), kind, command, call_id)
         tool.error = _ERRORS.get(record.get("status") or "")
-        tool.is_persons = called in _QUESTIONS or tool.error == "refused"
+        tool.waits_for_person = called in _QUESTIONS or tool.error == "refused"
         if agent_id := name(record.get("agentId")):
             tool.kind, tool.sub_agent_id = "agent", agent_id
         if self._content:

@@ -8,9 +8,9 @@ from duckdb import DuckDBPyConnection
 from threeclocks.spans import names
 from threeclocks.spans.span import Span, Value
 from threeclocks.store import tables
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.logs import stored
 from threeclocks.store.ingest.logs.conversations import RequestWork
-from threeclocks.store.ingest.logs.files import digest
 from threeclocks.store.ingest.logs.pace import CallHistory, FitPace
 from threeclocks.store.ingest.logs.pauses import ToolTimes, set_pauses_apart
 from threeclocks.store.ingest.logs.selection import Selection, folder_digests, project_name
@@ -81,6 +81,7 @@ class RequestMerger:
                 return
             _keep_only(work, {id(call) for call in own.values()})
         size, before = work.size(), self._requests.get(trace_id)
+        # A copy is fuller if it is larger, or if it is as large and only it has the content.
         if before and (size, self._content) <= (before.size, before.with_content):
             return
         self._trace_of_call.update(dict.fromkeys(own, trace_id))

@@ -77,11 +77,11 @@ def set_pauses_apart(work: RequestWork, times: ToolTimes, paces: Mapping[str, Mo
                 kept_s = _call_s(step, paces)
             else:
                 kept_s = 0 if _seconds(step) > _LONGEST_UNCOUNTED_S else None
-            if (
-                kept_s is not None
-                and (until_ns := step.end_ns - round(kept_s * 1e9)) > step.start_ns
-            ):
-                is_known = type(step) is LoggedTool and step.is_persons
+            if kept_s is None:
+                continue
+            until_ns = step.end_ns - round(kept_s * 1e9)
+            if until_ns > step.start_ns:
+                is_known = type(step) is LoggedTool and step.waits_for_person
                 activity = Activity.PERSON if is_known else Activity.PAUSE
                 pauses.append(
                     LoggedInterval(f"{step.key} pause", step.start_ns, until_ns, activity)
@@ -99,7 +99,7 @@ def _seconds(step: LoggedStep) -> float:
 
 def _tool_s(tool: LoggedTool, times: ToolTimes) -> float | None:
     """The time that the tool keeps, or None if it keeps it all."""
-    if tool.is_persons:
+    if tool.waits_for_person:
         return 0
     seconds = _seconds(tool)
     if seconds <= _APPROVAL_S:

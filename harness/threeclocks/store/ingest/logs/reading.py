@@ -9,7 +9,9 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from threeclocks.places import resolved
 from threeclocks.store import database
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.logs import files, stored
 from threeclocks.store.ingest.logs.conversations import (
@@ -17,7 +19,7 @@ from threeclocks.store.ingest.logs.conversations import (
     main_thread_id,
     read_conversation,
 )
-from threeclocks.store.ingest.logs.files import LogFile, digest
+from threeclocks.store.ingest.logs.files import LogFile
 from threeclocks.store.ingest.logs.merging import RequestMerger
 from threeclocks.store.ingest.logs.pace import FitPace
 from threeclocks.store.ingest.logs.selection import Selection, folder_digests
@@ -27,6 +29,7 @@ from threeclocks.store.ingest.trials import Price
 # A batch is written, and kept even if the command is then stopped, once it has this much.
 _BATCH_CALLS = 20_000
 _BATCH_CONTENT_BYTES = 50 * 10**6
+_READ_AGAIN = -1  # a size that no file has, so that the next command takes the file for changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,6 @@ class LogsRead:
     """What was found in the places that were wanted."""
 
     files: int  # with those that were read earlier, and may be gone
-    changed_files: int
     requests: int  # of any time and project
     last_request_ns: int | None
 
@@ -59,17 +61,17 @@ def read(
 ) -> LogsRead:
     """Reads what is new, and makes the run `logs` of what is wanted. Progress is in bytes."""
     states = stored.file_states(connection)
-    paths = {_places(path): path for path in files.candidates(wanted.places)}
+    paths = {_digests_of(path): path for path in files.candidates(wanted.places)}
     changed = _changed(paths, states, wanted.content)
     states |= changed
     place_digests = {digest(str(place)) for place in wanted.places}
-    here = [
+    wanted_states = [
         state for state in states.values() if not place_digests.isdisjoint(state.places.split())
     ]
-    thread_ids = {state.thread_id for state in here if state.thread_id}
+    thread_ids = {state.thread_id for state in wanted_states if state.thread_id}
     if not thread_ids:
-        return LogsRead(0, 0, 0, None)
-    folder = None if wanted.project is None else digest(str(files.resolved(wanted.project)))
+        return LogsRead(files=0, requests=0, last_request_ns=None)
+    folder = None if wanted.project is None else digest(str(resolved(wanted.project)))
     selection = Selection(thread_ids, wanted.since_ns, folder, wanted.project)
 
     requests = stored.requests(connection)
@@ -77,7 +79,7 @@ def read(
         merger = RequestMerger(connection, requests, selection, fit, price, wanted.content)
         _read_all(connection, db, groups, states, merger, wanted.content, on_progress)
     issues: Counter[str] = Counter()
-    for state in here:
+    for state in wanted_states:
         issues.update(json.loads(states[state.places].issues))
     with database.transaction(connection, db):
         stored.save_file_states(
@@ -89,14 +91,14 @@ def read(
         request.start_ns for request in requests.values() if request.thread_id in thread_ids
     ]
     return LogsRead(
-        files=sum(state.thread_id is not None for state in here),
-        changed_files=sum(state.thread_id is not None for state in changed.values()),
+        files=sum(state.thread_id is not None for state in wanted_states),
         requests=len(starts_ns),
         last_request_ns=max(starts_ns, default=None),
     )
 
 
-def _places(path: Path) -> str:
+def _digests_of(path: Path) -> str:
+    """The file's key among the stored states, which is `FileState.places`."""
     return f"{digest(str(path))} {folder_digests(str(path.parent))}"
 
 
@@ -109,11 +111,7 @@ def _changed(
         try:
             status = os.stat(path)
             before = states.get(places)
-            is_same = before and (before.size_bytes, before.modified_ns) == (
-                status.st_size,
-                status.st_mtime_ns,
-            )
-            if before and is_same and before.with_content >= content:
+            if before and before.is_current(status, content=content):
                 continue
             file = files.identified(path) if path.is_file() else None
         except FileNotFoundError:  # the agent has just deleted it
@@ -123,7 +121,7 @@ def _changed(
             before = states.get(places) or FileState(
                 places, 0, 0, content, None, None, None, issues
             )
-            changed[places] = replace(before, size_bytes=-1, issues=issues)
+            changed[places] = replace(before, size_bytes=_READ_AGAIN, issues=issues)
             continue
         changed[places] = FileState(
             places=places,
@@ -171,7 +169,7 @@ def _read_all(
     on_progress: Callable[[int, int], None],
 ) -> None:
     def size_bytes(group: Sequence[LogFile]) -> int:
-        return sum(states[_places(file.path)].size_bytes for file in group)
+        return sum(states[_digests_of(file.path)].size_bytes for file in group)
 
     total_bytes, done_bytes, written_bytes = sum(map(size_bytes, groups)), 0, 0
     batch: list[FileState] = []
@@ -181,9 +179,9 @@ def _read_all(
             merger.add(work)
         done_bytes += size_bytes(group)
         for file in group:
-            state = replace(states[_places(file.path)], issues=json.dumps(issues[file]))
+            state = replace(states[_digests_of(file.path)], issues=json.dumps(issues[file]))
             if issues[file][IngestIssue.UNREADABLE_LOG]:
-                state = replace(state, size_bytes=-1)  # so that it is tried again
+                state = replace(state, size_bytes=_READ_AGAIN)
             states[state.places] = state
             batch.append(state)
         is_full = merger.pending_calls >= _BATCH_CALLS

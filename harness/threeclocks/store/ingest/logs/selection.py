@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
-from threeclocks.store.ingest.logs.files import digest
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.logs.gemini_cli import HASHED_FOLDER
 from threeclocks.text import well_formed
 

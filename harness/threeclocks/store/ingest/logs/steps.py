@@ -60,7 +60,7 @@ class LoggedTool:
     ran_s: float | None = None  # where the log says how long it really ran
     timeout_s: float | None = None
     may_need_approval: bool = True
-    is_persons: bool = False  # a question to the person, or a call that they refused
+    waits_for_person: bool = False  # a question to the person, or a call that they refused
     sub_agent_id: str | None = None  # of the thread that it started
     arguments: str | None = None
     result: str | None = None

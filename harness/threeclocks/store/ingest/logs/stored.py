@@ -1,6 +1,7 @@
 """What the database has of the logs already, and bringing that up to date."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -9,11 +10,11 @@ from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
-from threeclocks.spans.names import Op
-from threeclocks.spans.span import Span, Value
+from threeclocks.spans.span import Value
 from threeclocks.store import tables
-from threeclocks.store.ingest.logs.files import digest
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.logs.selection import REST_RUN, RUN, Selection
+from threeclocks.store.ingest.runs import conditions_json, start_and_end
 from threeclocks.store.queries.rows import fetch_records, field_names
 
 _OF_LOGS = f"run_id IN {(RUN, REST_RUN)}"
@@ -32,6 +33,12 @@ class FileState:
     thread_id: str | None
     parent_id: str | None
     issues: str  # JSON: {IngestIssue: count}
+
+    def is_current(self, status: os.stat_result, *, content: bool) -> bool:
+        """Whether the file is unchanged, and was read with its content if that is wanted now."""
+        if content and not self.with_content:
+            return False
+        return self.size_bytes == status.st_size and self.modified_ns == status.st_mtime_ns
 
 
 @dataclass(slots=True)
@@ -142,13 +149,7 @@ def write_runs(
     )
     for start in starts:
         run_id = str(start[names.RUN_ID])
-        end = {names.RUN_ID: run_id, names.STATUS: "complete"}
-        at_ns, start_id, end_id = now_ns(), digest(run_id), digest(f"{run_id} end")
-        spans = [
-            Span(start_id * 2, start_id, None, str(Op.RUN), at_ns, at_ns, start),
-            Span(start_id * 2, end_id, start_id, str(Op.RUN_END), at_ns, at_ns, end),
-        ]
-        tables.add_spans(connection, run_id, spans)
+        tables.add_spans(connection, run_id, start_and_end(digest(run_id), start, now_ns()))
 
 
 def _commonest_first(words: Iterable[str]) -> list[str]:
@@ -165,18 +166,15 @@ def _run_attributes(
         if not trials and run_id == REST_RUN:
             continue
         arms = _commonest_first(trial.arm for trial in trials)
-        conditions = {
-            "arms": [{"name": arm, "model": arm.partition("/")[2] or None} for arm in arms],
-            "tasks": _commonest_first(trial.task for trial in trials),
-            "concurrency": [1],
-        }
+        models_by_arm = {arm: arm.partition("/")[2] or None for arm in arms}
+        tasks = _commonest_first(trial.task for trial in trials)
         start: dict[str, Value] = {
             names.RUN_ID: run_id,
             names.RUN_NAME: _RUN_NAMES[run_id],
             names.RUN_KIND: names.LOGS,
             names.KEEPS_CONTENT: any(trial.with_content for trial in trials),
-            names.CONDITIONS: json.dumps(conditions),
-            names.FAULTS: json.dumps(issues if run_id == RUN else {}, sort_keys=True),
+            names.CONDITIONS: conditions_json(models_by_arm, tasks),
+            names.INGEST_ISSUES: json.dumps(issues if run_id == RUN else {}, sort_keys=True),
         }
         starts.append(start)
     return starts

@@ -10,9 +10,9 @@ from threeclocks.spans import messages, names
 from threeclocks.spans.kinds import TOOL_KINDS, without_own_words
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import Span, Value
+from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.ingest.logs.conversations import RequestWork, SubAgentRun
-from threeclocks.store.ingest.logs.files import digest
 from threeclocks.store.ingest.logs.steps import (
     Activity,
     LoggedCall,
@@ -77,7 +77,7 @@ def trial_spans(
     agent = Span(trace_id, agent_id, attempt_id, f"{Op.AGENT} {names.MAIN_AGENT}", *times, of_agent)
     writer = StepSpans(agent, of_attempt, settings)
     writer.add(work)
-    of_root = {**inherited, **root_attributes, names.FAULTS: json.dumps(writer.issues)}
+    of_root = {**inherited, **root_attributes, names.INGEST_ISSUES: json.dumps(writer.issues)}
     return [
         Span(trace_id, root_id, None, str(Op.TRIAL), *times, of_root),
         Span(trace_id, attempt_id, root_id, str(Op.ATTEMPT), *times, of_attempt),
@@ -115,11 +115,8 @@ class StepSpans:
 
     def _sub_agent(self, run: SubAgentRun) -> Span:
         """The sub-agent's span: in the tool that waited for it, or else in the background."""
-        start_ns, end_ns, agent = (
-            run.request.start_ns,
-            run.request.end_ns,
-            run.thread.sub_agent_name,
-        )
+        start_ns, end_ns = run.request.start_ns, run.request.end_ns
+        agent = run.thread.sub_agent_name
         waiting = (
             span
             for tool, span in self._delegating
