@@ -13,6 +13,7 @@ TASKS = _DATA / "tasks"
 SANDBOXES = _DATA / "sandboxes"
 SQL = _DATA / "traces" / "sql"
 DEFAULT_DB = Path("traces/traces.duckdb")
+HOME_LOGS_DB = Path("~/.local/share/threeclocks/logs.duckdb")
 
 
 def resolved(path: Path | str) -> Path:
@@ -32,8 +33,9 @@ def db_words(db: Path) -> list[str]:
 
 def logs_db() -> Path:
     """Where `logs` keeps its database: with the user's data, since it is about no one folder."""
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return data / "threeclocks" / "logs.duckdb"
+    if data := os.environ.get("XDG_DATA_HOME"):
+        return Path(data, "threeclocks", "logs.duckdb")
+    return HOME_LOGS_DB.expanduser()
 
 
 def cache(name: str) -> Path:

@@ -1,8 +1,10 @@
 """`logs`, from files in the agents' shapes to the views and the report."""
 
+import html
 import json
 import os
 import random
+import re
 import shlex
 from collections import Counter
 from datetime import UTC, datetime
@@ -393,6 +395,16 @@ def test_nothing_private_is_stored_or_shown_unless_asked_for_and_next_commands_r
     transcript = threeclocks.get_trial(slowest.trial_id, db=home.db).transcript
     kinds = {message.kind for message in transcript if SECRET in message.text}
     assert kinds == {"user", "text", "tool_call", "tool_result"}
+
+
+def test_the_commands_on_a_page_find_the_logs_and_make_no_other_database(home):
+    home.read(history())
+    page = threeclocks.report_html(db=home.db)
+    commands = {html.unescape(cell) for cell in re.findall(r">threeclocks ([^<]+)</td>", page)}
+    assert {command.split()[0] for command in commands} == {"logs", "whatif"}
+    for command in commands:
+        assert CliRunner().invoke(app, shlex.split(command), catch_exceptions=False).exit_code == 0
+    assert list(home.folder.rglob("*.duckdb")) == [home.db]
 
 
 def test_the_intervals_of_a_pace_hold_in_spite_of_stalls():

@@ -15,7 +15,7 @@ from threeclocks.analysis.trial.timeline import timeline
 from threeclocks.analysis.whatif import speed_curve
 from threeclocks.api.profiles import list_profiles
 from threeclocks.api.stored_run import exclude_tasks
-from threeclocks.places import DEFAULT_DB, db_words
+from threeclocks.places import DEFAULT_DB, HOME_LOGS_DB, db_words
 from threeclocks.report.html.embedded_trials import EmbeddedTrials
 from threeclocks.report.html.experiment import experiment_page
 from threeclocks.report.html.page import Served
@@ -49,7 +49,11 @@ def page_of(
     gate: Gate | None = None,
     exclude: str | Iterable[str] = (),
 ) -> tuple[str, str]:
-    """The run's whole id, and its page."""
+    """The run's whole id, and its page.
+
+    A page of logs, or one without content, is made for sharing. So the commands that it suggests
+    are for the usual database, and name no folder of the user's.
+    """
     with reading(db) as opened:
         connection = opened.connection
         run_id = lookup.run_id(connection, run, or_probe=True)
@@ -58,7 +62,7 @@ def page_of(
 
         exclude_tasks(connection, exclude, [run_id])
         data = records.run_data(connection, run_id)
-        report = replace(report_for_page(opened, data, DEFAULT_DB), gate=gate)
+        report = replace(report_for_page(opened, data, HOME_LOGS_DB), gate=gate)
         if not content:
             report = without_content(report)
         has_transcripts = content and data.run.keeps_content is not False
@@ -70,8 +74,11 @@ def page_of(
         for spans in trees.spans_of_trials(connection, run_id, ids, content=_content(embedded)):
             embedded.add(timeline(spans), accepted=False)
 
-    # A page of logs, or one without content, is made for sharing. It names no folder of the user's.
-    where = db_words(db) if content and data.run.kind != LOGS else []
+    where = []
+    if data.run.kind == LOGS:
+        where = db_words(HOME_LOGS_DB)
+    elif content:
+        where = db_words(db)
     return run_id, experiment_page(report, data.trials, unfinished, embedded, predictions, where)
 
 
