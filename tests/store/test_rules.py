@@ -11,6 +11,7 @@ from threeclocks.spans.names import Outcome
 from threeclocks.store.database import reading
 from threeclocks.store.queries import lookup
 from threeclocks.store.queries.run.counted import WITH_COUNTED
+from threeclocks.store.queries.run.tricks import later_attempts
 
 
 def test_the_same_outcomes_count_everywhere(db):
@@ -60,3 +61,20 @@ def test_commands_and_saved_queries_mean_the_same_latest_run(db):
         with reading(db) as opened:
             assert lookup.latest_run_id(opened.connection) == latest
             assert opened.connection.execute("FROM _store.latest").fetchall() == [(latest,)]
+
+
+def test_an_attempt_and_its_trial_have_the_same_agent_time(db):
+    with (
+        recording(db) as run,
+        run.span(None, "trial", ARM="base", OUTCOME="accepted") as trial,
+        run.span(trial, "attempt", ATTEMPT=2) as attempt,
+    ):
+        run.leaf(attempt, "invoke_agent main", 1, AGENT="main")
+        with run.span(attempt, "review") as review:
+            run.leaf(review, "diff", 2, AGENT="review")
+        run.leaf(attempt, "verify", 4)
+
+    with reading(db) as opened:
+        [row] = later_attempts(opened.connection, "run-1")
+    assert (row.task_s, row.agent_s) == (7, 3)
+    assert query("SELECT task_s, agent_s FROM trials", db=db).rows == ((7, 3),)

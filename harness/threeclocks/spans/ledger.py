@@ -51,7 +51,7 @@ class Ledger:
         return sum(
             ns
             for account, ns in self.rows.items()
-            if account.phase not in _AROUND_THE_AGENT or account.agent == names.REVIEW_AGENT
+            if account.phase not in AROUND_THE_AGENT or account.agent == names.REVIEW_AGENT
         )
 
 
@@ -74,7 +74,7 @@ _PHASES: dict[str, Phase | None] = {
 }
 # All that happens under one of these is part of it.
 _WHOLE = frozenset({Phase.SETUP, Phase.TESTS, Phase.RETRY, None})
-_AROUND_THE_AGENT = (Phase.SETUP, Phase.TESTS, Phase.VERIFICATION)
+AROUND_THE_AGENT = (Phase.SETUP, Phase.TESTS, Phase.VERIFICATION)
 # These run a command of the task's. Any other criterion is our own code, and so is verification.
 _CRITERIA_WITH_COMMAND = ("regression", "behaviour", "reward")
 _PERSON = Account(None, None, None, names.PERSON)

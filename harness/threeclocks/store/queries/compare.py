@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from threeclocks.spans.names import MAIN_AGENT
 from threeclocks.store.queries.records import RunData, TrialRecord
-from threeclocks.store.queries.rows import fetch_dicts
+from threeclocks.store.queries.rows import fetch_dicts, token_sum
 
 CALL_CLOCKS = ("first_output_s", "generation_s", "ttft_s")
 
@@ -52,8 +52,8 @@ LEFT JOIN (
 ) USING (trial_id)
 LEFT JOIN (
     SELECT trial_id, count(*) FILTER (ok AND agent = '{MAIN_AGENT}') AS turns,
-        if(bool_or(ok AND input_tokens IS NULL), NULL, sum(input_tokens)) AS input_tokens,
-        if(bool_or(ok AND output_tokens IS NULL), NULL, sum(output_tokens)) AS output_tokens
+        {token_sum("input_tokens")} AS input_tokens,
+        {token_sum("output_tokens")} AS output_tokens
     FROM calls WHERE run_id = $1 AND arm = $2 GROUP BY trial_id
 ) USING (trial_id)
 """
@@ -76,11 +76,12 @@ def work(connection: DuckDBPyConnection, run_id: str, arm: str) -> dict[str, Wor
 
 def call_clock(connection: DuckDBPyConnection, run_id: str, clock: str) -> dict[str, list[float]]:
     """For each trial's id, one of CALL_CLOCKS in each successful call of the main agent."""
-    column = CALL_CLOCKS[CALL_CLOCKS.index(clock)]  # so that no other text can reach the SQL
+    if clock not in CALL_CLOCKS:  # it becomes part of the SQL
+        raise ValueError(f"{clock!r} is not a clock of a call")
     return dict(
         connection.execute(
-            f"SELECT trial_id, list({column}) FROM calls WHERE run_id = ? AND ok "
-            f"AND agent = '{MAIN_AGENT}' AND {column} IS NOT NULL GROUP BY trial_id",
+            f"SELECT trial_id, list({clock}) FROM calls WHERE run_id = ? AND ok "
+            f"AND agent = '{MAIN_AGENT}' AND {clock} IS NOT NULL GROUP BY trial_id",
             [run_id],
         ).fetchall()
     )

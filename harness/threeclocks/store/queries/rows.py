@@ -38,6 +38,11 @@ def exact_sum(column: str) -> str:
     return f"sum({column}::DECIMAL(38, 15))::DOUBLE"
 
 
+def token_sum(column: str) -> str:
+    """SQL for a sum of calls' tokens. It is null if a call that succeeded reported none."""
+    return f"if(bool_or(ok AND {column} IS NULL), NULL, sum({column}))"
+
+
 def known_values(column: str) -> str:
     """SQL for the list of a column's values that are not null."""
     return f"coalesce(list({column}) FILTER ({column} IS NOT NULL), [])"

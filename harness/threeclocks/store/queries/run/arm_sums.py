@@ -12,8 +12,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
-from threeclocks.store.queries.rows import fetch_dicts
-from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
+from threeclocks.store.queries.run.counted import Group, fetch_with_groups
 
 _MOST_LISTED = 5  # commands and slow calls, for each arm
 
@@ -202,11 +201,9 @@ def arm_sums(connection: DuckDBPyConnection, run_id: str) -> dict[Group, ArmSums
     """The sums of each arm that has a trial which counts."""
     values: defaultdict[Group, dict[str, Any]] = defaultdict(dict)
     for field_name, (row_type, sql) in _LISTS.items():
-        for row in fetch_dicts(connection, WITH_COUNTED + sql, [run_id]):
-            group = row.pop("arm_name"), row.pop("level")
+        for group, row in fetch_with_groups(connection, sql, run_id):
             values[group].setdefault(field_name, []).append(row_type(**row))
     for sql in _TOTALS:
-        for row in fetch_dicts(connection, WITH_COUNTED + sql, [run_id]):
-            group = row.pop("arm_name"), row.pop("level")
+        for group, row in fetch_with_groups(connection, sql, run_id):
             values[group].update(row)
     return {group: ArmSums(**fields) for group, fields in values.items()}

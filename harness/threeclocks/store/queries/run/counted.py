@@ -1,7 +1,13 @@
 """SQL for the trials of a run that count for their arm, and for what happened in them."""
 
+from collections.abc import Iterator
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
 from threeclocks.spans.names import MAIN_AGENT, Outcome
 from threeclocks.store.queries.excluded import IS_EXCLUDED
+from threeclocks.store.queries.rows import fetch_dicts
 
 Group = tuple[str, int]  # an arm's name, and one level of concurrency
 
@@ -27,3 +33,11 @@ WITH counted_trials AS (
     WHERE run_id = $1 AND ok AND agent = '{MAIN_AGENT}'
 )
 """
+
+
+def fetch_with_groups(
+    connection: DuckDBPyConnection, sql: str, run_id: str
+) -> Iterator[tuple[Group, dict[str, Any]]]:
+    """Each row's Group and its other columns, for a query that follows WITH_COUNTED."""
+    for row in fetch_dicts(connection, WITH_COUNTED + sql, [run_id]):
+        yield (row.pop("arm_name"), row.pop("level")), row

@@ -8,8 +8,9 @@ from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions
-from threeclocks.store.queries.rows import exact_sum, fetch_dicts, fetch_records
-from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
+from threeclocks.spans.ledger import AROUND_THE_AGENT
+from threeclocks.store.queries.rows import exact_sum, fetch_records, token_sum
+from threeclocks.store.queries.run.counted import Group, fetch_with_groups
 
 CallKind = Literal["mcp", "skill", "sub-agent"]
 
@@ -75,10 +76,6 @@ def _attribute(key: str, kind: str) -> str:
     return f"""try_cast(attributes ->> '$."{key}"' AS {kind})"""
 
 
-def _tokens(column: str) -> str:
-    return f"if(bool_or(ok AND {column} IS NULL), NULL, sum({column}))"
-
-
 _SIGNS = f"""
 SELECT arm_name, level, trial_id,
     coalesce(list(DISTINCT agent) FILTER (operation = 'chat'), []) AS agents,
@@ -86,9 +83,9 @@ SELECT arm_name, level, trial_id,
         AS agents_at_a_limit,
     coalesce(list(DISTINCT agent) FILTER (operation = 'invoke_agent' AND NOT at_a_limit), [])
         AS agents_done,
-    {_tokens("input_tokens")} AS input_tokens,
-    {_tokens("cache_read_tokens")} AS cache_read_tokens,
-    {_tokens("output_tokens")} AS output_tokens,
+    {token_sum("input_tokens")} AS input_tokens,
+    {token_sum("cache_read_tokens")} AS cache_read_tokens,
+    {token_sum("output_tokens")} AS output_tokens,
     bool_or(if(operation = 'attempt', {_attribute(names.FILES_USED, "BOOLEAN")}, NULL))
         AS files_used,
     coalesce(max(if(operation = 'chat', {_attribute(names.CLEARED_RESULTS, "INTEGER")}, NULL)), 0)
@@ -132,13 +129,16 @@ _UNANSWERED = f"""
 SELECT 1 FROM _store.spans
 WHERE run_id = ? AND error_type IN ('{names.MCP_HUNG}', '{names.MCP_DIED}') LIMIT 1
 """
+# `Ledger.agent_ns`, as a condition on a row of the ledger.
+_IS_AGENT_TIME = (
+    f"phase NOT IN {tuple(map(str, AROUND_THE_AGENT))} OR agent = '{names.REVIEW_AGENT}'"
+)
 _LATER_ATTEMPTS = f"""
 SELECT trial_id, attempt, task_s, agent_s, coalesce(calls, 0) AS calls,
     coalesce(priced_usd, 0) AS priced_usd, coalesce(unpriced_calls, 0) AS unpriced_calls
 FROM (
     SELECT trial_id, attempt, sum(duration_ns) / 1e9 AS task_s,
-        coalesce(sum(duration_ns) FILTER (phase NOT IN ('setup', 'tests', 'verification')), 0) / 1e9
-            AS agent_s
+        coalesce(sum(duration_ns) FILTER ({_IS_AGENT_TIME}), 0) / 1e9 AS agent_s
     FROM _store.ledger WHERE run_id = $1 AND attempt > 1 GROUP BY ALL
 ) LEFT JOIN (
     SELECT trial_id, attempt, count(*) AS calls, {exact_sum("cost_usd")} AS priced_usd,
@@ -161,11 +161,9 @@ def trick_data(
     signs: defaultdict[Group, list[TrickSigns]] = defaultdict(list)
     named_calls: defaultdict[Group, list[NamedCallRow]] = defaultdict(list)
     if has_tricks:
-        for row in fetch_dicts(connection, WITH_COUNTED + _SIGNS, [run_id]):
-            group = row.pop("arm_name"), row.pop("level")
+        for group, row in fetch_with_groups(connection, _SIGNS, run_id):
             signs[group].append(TrickSigns(**row))
-    for row in fetch_dicts(connection, WITH_COUNTED + _NAMED_CALLS, [run_id]):
-        group = row.pop("arm_name"), row.pop("level")
+    for group, row in fetch_with_groups(connection, _NAMED_CALLS, run_id):
         named_calls[group].append(NamedCallRow(**row))
     return TrickData(dict(signs), dict(named_calls))
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from threeclocks.store.queries.rows import fetch_dicts
-from threeclocks.store.queries.run.counted import WITH_COUNTED, Group
+from threeclocks.store.queries.run.counted import Group, fetch_with_groups
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +80,7 @@ def wait_sums(connection: DuckDBPyConnection, run_id: str) -> dict[Group, WaitSu
     """The sums for each arm and level of concurrency. A column fills the field of its name."""
     values: defaultdict[Group, dict[str, Any]] = defaultdict(dict)
     for sql in (_CACHE, _SERVER_TIMINGS, _LINE_WITH_HC3_ERROR, _THROTTLING):
-        for row in fetch_dicts(connection, WITH_COUNTED + sql, [run_id]):
-            group = row.pop("arm_name"), row.pop("level")
+        for group, row in fetch_with_groups(connection, sql, run_id):
             values[group].update({column: _rounded(value) for column, value in row.items()})
     return {group: WaitSums(**fields) for group, fields in values.items()}
 
