@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.test_mine import SHELL, mine, shell_history
-from tests.models.canned import canned, refusal, says, uses
+from tests.models.canned import CUT, Response, canned, opening, refusal, says, sse, text, uses
 from threeclocks import check_tasks
 
 CODE = "greet_loudly() {\n  word=hi\n  echo $word\n}\n"
@@ -26,7 +26,7 @@ def project(repository):
 
 
 def replies(*texts):
-    return canned(*(says("openai-chat", text) for text in texts))
+    return canned(*(says("openai-chat", words) for words in texts))
 
 
 def at(server):
@@ -35,7 +35,7 @@ def at(server):
 
 def test_the_writer_is_asked_again_until_the_audit_passes_and_its_work_is_marked(project, capsys):
     unnamed = GOOD.replace("greet_loudly", "to the library")
-    drafts = [f"<instruction>{text}</instruction>" for text in (unnamed, GOOD)]
+    drafts = [f"<instruction>{draft}</instruction>" for draft in (unnamed, GOOD)]
     with replies("Certainly!", *drafts) as server:
         priced = mine(project, writer=at(server), dry_run=True)
         assert not server.requests and priced.estimated_usd > 0.1
@@ -77,6 +77,15 @@ def test_a_writer_that_fails_or_is_too_dear_loses_no_task(project, cli):
     with canned(refusal(401, "wrong key")) as server:
         assert "wrong key" in mine(project, writer=at(server)).warnings[0]
     assert Path(task["folder"], "instruction.md").read_text().startswith("wip\n")
+
+
+def test_the_cost_is_unknown_once_a_reply_was_cut_before_its_final_usage(project):
+    begun = sse(*opening("anthropic"), *text("anthropic", "<instr", first=True))
+    cut = Response([begun, 0.05, CUT])
+    with canned(cut, says("anthropic", f"<instruction>{GOOD}</instruction>")) as server:
+        mined = mine(project, writer={**at(server), "api": "anthropic"})
+    assert mined.commits[0].instruction_by == "model-written, by m"
+    assert (mined.model_calls, mined.cost_usd) == (2, None)
 
 
 def test_a_task_that_the_solver_fails_needs_a_look_until_its_instruction_changes(project):

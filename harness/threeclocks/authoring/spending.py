@@ -1,24 +1,15 @@
-"""What the calls made for tasks are expected to cost, and the budget that they share."""
+"""The budget that the calls of a writer, a solver or a judge under test share."""
 
 from contextlib import AbstractContextManager, nullcontext
 
 from threeclocks.models.endpoint import Call, Endpoint
-from threeclocks.models.prices import cost_usd
-from threeclocks.models.reply import Reply, Usage
 from threeclocks.spec.experiment import Limits
-from threeclocks.spec.model import Model
 
 DEFAULT_BUDGET_USD = 10.0
-CHARS_PER_TOKEN = 3.5
 
 
 class BudgetSpent(Exception):
     """The next call would take the cost past the budget."""
-
-
-def estimate_usd(model: Model, input_tokens: float, output_tokens: int) -> float | None:
-    """The cost of one call with nothing cached. None if the model's price is unknown."""
-    return cost_usd(model, Reply(usage=Usage(round(input_tokens), output_tokens)))
 
 
 class Spending:
@@ -49,11 +40,12 @@ class Spending:
     def called(self, endpoint: Endpoint, call: Call, cost_usd: float | None) -> None:
         if call.refused:
             return
-        if cost_usd is None:
+        # A reply that was cut has a cost for the usage reported so far, which is a lower bound.
+        if cost_usd is None or not call.stream.reply.usage_is_final:
             self._has_unknown_cost = True
-            cost_usd = self._next_call_usd
+            cost_usd = max(cost_usd or 0, self._next_call_usd)
         self._charged_usd += cost_usd
-        # A conversation only grows, so its next call may cost as much as its dearest.
+        # A conversation only grows, so its next call may cost as much as any before it.
         self._next_call_usd = max(self._next_call_usd, cost_usd)
 
     def outside_the_clocks(self) -> AbstractContextManager[None]:

@@ -27,7 +27,7 @@ def cost_usd(model: Model, reply: Reply) -> float | None:
         return reply.reported_usd
     if reply.usage is None:
         return None
-    # Each part is priced alone, since a long context reprices one sampling and no other.
+    # Each part is priced alone, since the surcharge for a long context applies to one part only.
     costs = [_part_usd(model, reply, part) for part in reply.parts or [UsagePart(reply.usage)]]
     if None in costs:
         return None
@@ -103,11 +103,16 @@ def _searches_usd(model: Model, reply: Reply) -> float | None:
         return None
 
 
+def uncached_call_usd(model: Model, input_tokens: int, output_tokens: int) -> float | None:
+    """The cost of a call of this size with nothing cached. None if the price is unknown."""
+    return cost_usd(model, Reply(usage=Usage(input_tokens, output_tokens)))
+
+
 def is_priced(model: Model) -> bool:
     """Whether calls will have a cost, as far as can be known before the first."""
     if model.table.price or model.provider.reports_cost:
         return True
-    return cost_usd(model, Reply(usage=Usage(input_tokens=1, output_tokens=1))) is not None
+    return uncached_call_usd(model, input_tokens=1, output_tokens=1) is not None
 
 
 def max_call_usd(model: Model) -> float | None:
@@ -166,15 +171,12 @@ def _own_price_usd(price: Price, usage: Usage) -> float | None:
 
 def provider_at(host: str | None) -> str | None:
     """The id of the provider that has this address."""
-    providers = get_snapshot().providers if host else ()
-    return next(
-        (
-            provider.id
-            for provider in providers
-            if re.match(provider.api_pattern, f"https://{host}/")
-        ),
-        None,
-    )
+    if not host:
+        return None
+    for provider in get_snapshot().providers:
+        if re.match(provider.api_pattern, f"https://{host}/"):
+            return provider.id
+    return None
 
 
 def list_price_usd(

@@ -32,7 +32,10 @@ class Assistants:
     async def work_on(
         self, tasks: Sequence[Task], unedited: Collection[str], backend: Backend, *, dry_run: bool
     ) -> None:
-        """The writer replaces only the instructions of the tasks named in `unedited`."""
+        """Has the unreviewed tasks rewritten, and then tried.
+
+        The writer replaces only the instructions of the tasks named in `unedited`.
+        """
         tasks = [task for task in tasks if task.unreviewed]
         to_write = [task for task in tasks if self.writer and task.name in unedited]
         to_solve = [
@@ -61,12 +64,12 @@ class Assistants:
                 change = await asyncio.to_thread(MinedChange.of_task, task)
                 drafts.append(writer.first_draft_usd(model, writer.request_for(task, change)))
             costs.append(_total(drafts))
-            cost = _about(costs[-1], "for one draft each")
+            cost = _cost_phrase(costs[-1], "for one draft each")
             self.notify(f"Writer {model.name}: {count(len(to_write), 'task')}, {cost}.")
         if self.solver:
             model = self.solver.model
             costs.append(_total([solver.attempt_usd(model)] * len(to_solve)))
-            cost = _about(costs[-1], f"at {solver.ASSUMED_CALLS} calls each")
+            cost = _cost_phrase(costs[-1], f"at {solver.ASSUMED_CALLS} calls each")
             self.notify(f"Solver {model.name}: {count(len(to_solve), 'task')}, {cost}.")
         self.estimated_usd = _total(costs)
         if self.estimated_usd is None:
@@ -114,5 +117,5 @@ def _total(costs: Sequence[float | None]) -> float | None:
     return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
-def _about(usd: float | None, basis: str) -> str:
+def _cost_phrase(usd: float | None, basis: str) -> str:
     return "at an unknown price" if usd is None else f"an estimated ${usd:,.2f} {basis}"

@@ -9,10 +9,11 @@ from threeclocks.agent.toolbox import Toolbox
 from threeclocks.agent.tools import TOOLS
 from threeclocks.authoring.audit.marks import SOLVER_KEY, instruction_version
 from threeclocks.authoring.check import judge_workspace
-from threeclocks.authoring.spending import Spending, estimate_usd
+from threeclocks.authoring.spending import Spending
 from threeclocks.authoring.task_toml import set_metadata
 from threeclocks.models.conversation import Conversation
 from threeclocks.models.endpoint import Endpoint
+from threeclocks.models.prices import uncached_call_usd
 from threeclocks.sandbox.protocol import Backend
 from threeclocks.spans import names
 from threeclocks.spans.tracer import Tracer
@@ -20,13 +21,14 @@ from threeclocks.spec.experiment import Limits
 from threeclocks.spec.model import Model
 from threeclocks.spec.task import Task
 
-# A guess at an attempt, for the estimate. It counts no caching, so most attempts cost less.
+# The assumed size of an attempt. The estimate counts no caching, so most attempts cost less.
 ASSUMED_CALLS, _ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS = 15, 15_000, 400
 _FIRST_CALL_TOKENS = 2000
 
 
 def attempt_usd(model: Model) -> float | None:
-    call_usd = estimate_usd(model, _ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS)
+    """An estimate of what one attempt costs. None if the model's price is unknown."""
+    call_usd = uncached_call_usd(model, _ASSUMED_INPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS)
     return None if call_usd is None else ASSUMED_CALLS * call_usd
 
 
@@ -38,7 +40,7 @@ async def try_task(task: Task, backend: Backend, endpoint: Endpoint, spending: S
     limits, model = Limits(), endpoint.model
     image = await backend.prepare(task)
     judge = await Judge.prepare(task, image)
-    spending.expect(estimate_usd(model, _FIRST_CALL_TOKENS, _ASSUMED_OUTPUT_TOKENS))
+    spending.expect(uncached_call_usd(model, _FIRST_CALL_TOKENS, _ASSUMED_OUTPUT_TOKENS))
     conversation = Conversation(endpoint, spending, loop.SYSTEM, [tool.spec for tool in TOOLS])
     stopped = ""
     async with image.start() as sandbox:
