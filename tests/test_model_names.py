@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from threeclocks import list_profiles
-from threeclocks.models.listed_names import is_current
+from threeclocks.models.listed_names import deprecations, listed_names
 from threeclocks.models.prices import is_priced
 from threeclocks.spec.arm import ModelTable
 from threeclocks.spec.model import resolve
@@ -42,7 +42,7 @@ def is_in_the_price_list(name):
 def faults(text):
     for maker, pattern in MAKERS.items():
         for name in pattern.findall(text):
-            if not is_current(maker, name):
+            if name not in listed_names(maker) or name in deprecations(maker):
                 yield f"{name} is dropped or dated"
             elif not is_in_the_price_list(f"{maker}/{name}"):
                 yield f"{name} has no price"

@@ -38,7 +38,7 @@ def experiment(model: str, task: str, urls: dict[str, str], threads: int) -> Pat
         urls,
         model=model,
         tasks=json.dumps(str(llama.HERE / "tasks" / task), ensure_ascii=False),
-        hardware=f"{platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}",
+        hardware=f"{platform.machine()} CPU, {threads} {'thread' if threads == 1 else 'threads'}",
     )
     (file := llama.CACHE / "experiment.toml").write_text(text)
     return file
@@ -95,8 +95,8 @@ def main() -> None:
     if options.threads < 1:
         parser.error("--threads should be 1 or more")
     # By default these end Python at once, and would leave the servers running.
-    for each in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, lambda number, frame: signal.raise_signal(signal.SIGINT))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, frame: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     model = f"SmolLM2-{options.size}-Instruct"
     output_tokens, task = SIZES[options.size]

@@ -36,11 +36,10 @@ def add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict) -> None:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types(
-        [gguf.TokenType.CONTROL if each in special else gguf.TokenType.NORMAL for each in tokens]
+        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
     )
-    writer.add_token_merges(
-        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
-    )
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_add_bos_token(False)
 
 
@@ -51,7 +50,8 @@ def add_tensors(writer: gguf.GGUFWriter, config: dict, file: Path) -> None:
         for name in weights.keys():  # noqa: SIM118  (it is no dict)
             tensor = weights.get_tensor(name)
             if name.endswith(("q_proj.weight", "k_proj.weight")):
-                # These weights rotate the two halves of a head together, llama.cpp its neighbours.
+                # For the rotary embedding, these weights pair a head's first half with its second.
+                # llama.cpp pairs neighbours.
                 halves = tensor.reshape(-1, 2, head_size // 2, tensor.shape[1])
                 tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
             kind = np.float32 if tensor.ndim == 1 else np.float16

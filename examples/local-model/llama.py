@@ -19,7 +19,7 @@ START_SECONDS = 300
 
 
 def run(*command: object, **variables: object) -> None:
-    """Quietly, unless it fails."""
+    """Runs a command with more environment variables. Its output is shown only if it fails."""
     words = list(map(str, command))
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     done = subprocess.run(
@@ -30,13 +30,13 @@ def run(*command: object, **variables: object) -> None:
         stderr=subprocess.STDOUT,
     )
     if done.returncode:
-        said = done.stdout.decode(errors="replace")[-3000:]
-        sys.exit(f"{said}\nThis failed with status {done.returncode}: {' '.join(words)}")
+        output = done.stdout.decode(errors="replace")[-3000:]
+        sys.exit(f"{output}\nThis failed with status {done.returncode}: {' '.join(words)}")
 
 
 @contextmanager
 def made(folder: Path) -> Iterator[None]:
-    """Marks the folder as whole, so that an install that was cut short is done again."""
+    """Empties the folder, and marks it once the block ends, so an interrupted install is redone."""
     shutil.rmtree(folder, ignore_errors=True)
     yield
     (folder / ".whole").touch()
@@ -73,8 +73,8 @@ def _install(conda: str) -> None:
 def prepared(model: str, precisions: Sequence[str]) -> dict[str, Path]:
     """The model's file for each precision. Only what is missing is fetched."""
     models = CACHE / "models"
-    files = {each: models / f"{model}-{each}.gguf" for each in precisions}
-    missing = {each: file for each, file in files.items() if not file.exists()}
+    files = {precision: models / f"{model}-{precision}.gguf" for precision in precisions}
+    missing = {precision: file for precision, file in files.items() if not file.exists()}
     whole, part = models / f"{model}-F16.part", models / f"{model}.part"
     models.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor() as pool:

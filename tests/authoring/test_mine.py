@@ -193,7 +193,7 @@ def test_by_default_tasks_go_beside_the_repository(cli, repository, monkeypatch)
         ({"writer": "nobody/m"}, "--writer.model: unknown provider"),
         ({"solver": {"model": "m", "base_url": "http://127.0.0.1:1"}, "budget_usd": 1}, "price"),
         ({"base": "pyhton"}, "Did you mean 'python'"),
-        ({"pull_requests": __file__}, "neither JSON"),
+        ({"pull_requests": __file__}, "is not JSON"),
     ],
 )
 def test_bad_input_is_explained_and_leaves_nothing(repository, tmp_path, options, words):

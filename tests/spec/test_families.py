@@ -8,7 +8,7 @@ import pytest
 from tests.models.canned import canned, says
 from tests.models.talking import model_of, talking
 from threeclocks.errors import BadInput
-from threeclocks.models.listed_names import deprecations, is_current, listed_names
+from threeclocks.models.listed_names import deprecations, listed_names
 from threeclocks.models.model_warnings import model_warnings
 from threeclocks.spec.experiment import load
 from threeclocks.spec.families import Claude, Gpt, family_of
@@ -191,7 +191,6 @@ def test_the_names_that_are_read_are_those_of_the_sdks():
     assert listed_names("openai") > set(get_args(ChatModel))
     assert deprecations("anthropic").keys() == DEPRECATED_MODELS.keys()
     assert deprecations("openai").keys() < listed_names("openai")
-    assert is_current("anthropic", "claude-sonnet-5-5") and not is_current("openai", "gpt-5")
 
 
 @pytest.mark.parametrize(
@@ -210,14 +209,14 @@ def test_the_names_that_are_read_are_those_of_the_sdks():
     ],
 )
 def test_a_stale_name_or_a_small_cap_gets_one_warning(model, keys, said):
-    found = model_warnings(model_of(model=model, **keys))
-    assert [said in each for each in found] == ([True] if said else [])
+    warnings = model_warnings(model_of(model=model, **keys))
+    assert [said in warning for warning in warnings] == ([True] if said else [])
 
 
 def test_looking_a_name_up_imports_no_sdk():
     code = (
-        "import sys; from threeclocks.models.listed_names import is_current;"
-        "print(is_current('openai', 'x'), is_current('anthropic', 'x'),"
-        " {'openai', 'anthropic'} & sys.modules.keys())"
+        "import sys; from threeclocks.models.listed_names import deprecations, listed_names;"
+        "sdks = {'openai', 'anthropic'}; [(listed_names(sdk), deprecations(sdk)) for sdk in sdks];"
+        "print(sdks & sys.modules.keys())"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False False set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -25,7 +25,7 @@ from threeclocks.authoring.draft import tidy_parents
 from threeclocks.authoring.mining.candidate import tree_of
 from threeclocks.authoring.mining.history import GitHistory
 from threeclocks.authoring.mining.instructions import PullRequests
-from threeclocks.authoring.mining.miner import Miner, Wanted
+from threeclocks.authoring.mining.miner import Miner, MiningGoal
 from threeclocks.authoring.mining.options import DEFAULT_BASE, MiningOptions
 from threeclocks.authoring.mining.projects.detect import require_known_kind
 from threeclocks.errors import BadInput, near_match, nearest
@@ -103,7 +103,7 @@ def mine_tasks(
             relative_paths, history.since_argument(since.strip()) if since else None
         )
         folder = destination(into, history.top)
-        wanted = Wanted(best or limit, best=bool(best), has_writer=bool(writer))
+        wanted = MiningGoal(best or limit, best=bool(best), has_writer=bool(writer))
 
         async def mine() -> Mining:
             permissions = Permissions.of(build_secrets=build_secrets)

@@ -40,10 +40,10 @@ class CheckFailed(Exception):
     def __init__(self, reason: str, output: str = "") -> None:
         super().__init__(reason)
         self.whole_output = output
-        self.output = end_of(output)
+        self.output = _last_lines(output)
 
 
-def end_of(output: str) -> str | None:
+def _last_lines(output: str) -> str | None:
     """The last lines of a command's output, or None if there was none."""
     return "\n".join(line[:300] for line in output.strip().splitlines()[-25:]) or None
 
@@ -56,7 +56,7 @@ class JudgedWork:
     failed: dict[str, str]  # criterion: why
     output: str  # of the first command that failed
     diff: str
-    held_back: str
+    held_back: str  # a note on the changes that did not reach the commands
     for_rubric: str | None  # the work, if a judge has yet to pass it
 
     @property
@@ -121,7 +121,7 @@ async def check_task(
         task=task.name,
         passed=not reason,
         reason=scrubbed(reason) if reason else None,
-        output=end_of(scrubbed(output)),
+        output=_last_lines(scrubbed(output)),
         warnings=tuple(warnings),
         prepare_s=seconds((ready_ns or end_ns) - start_ns),
         check_s=seconds(end_ns - ready_ns) if ready_ns else None,
@@ -275,18 +275,15 @@ async def judge_workspace(judge: Judge, sandbox: Sandbox) -> JudgedWork:
         with Tracer(spans.append).root(names.Op.VERIFY) as verify:
             verdict = await judge.verdict(sandbox, verify, cleanup)
     failed = [span.attributes for span in spans if span.attributes.get(names.PASSED) is False]
+    reasons = {
+        str(criterion[names.CRITERION]): str(criterion[names.DETAIL]) for criterion in failed
+    }
+    with_output = [criterion for criterion in failed if names.CRITERION_OUTPUT in criterion]
     return JudgedWork(
-        verdict.accepted,
-        {str(criterion[names.CRITERION]): str(criterion[names.DETAIL]) for criterion in failed},
-        next(
-            (
-                str(criterion[names.CRITERION_OUTPUT])
-                for criterion in failed
-                if names.CRITERION_OUTPUT in criterion
-            ),
-            "",
-        ),
-        str(spans[-1].attributes.get(names.DIFF, "")),
-        verdict.held_back,
-        verdict.for_rubric,
+        accepted=verdict.accepted,
+        failed=reasons,
+        output=str(with_output[0][names.CRITERION_OUTPUT]) if with_output else "",
+        diff=str(spans[-1].attributes.get(names.DIFF, "")),
+        held_back=verdict.held_back,
+        for_rubric=verdict.for_rubric,
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from threeclocks.accept.document.facts import pattern
 from threeclocks.accept.workspace.baseline import batches
 from threeclocks.accept.workspace.patterns import LITTER_FOLDERS
+from threeclocks.authoring.audit.change import texts_of
 from threeclocks.sandbox.protocol import File, Sandbox
 from threeclocks.spec.task import Fact, Task
 from threeclocks.text import count, listed
@@ -29,10 +30,7 @@ async def read_texts(sandbox: Sandbox) -> dict[str, str]:
         if entry.size > _MAX_FILE_BYTES or total_bytes > _MAX_TOTAL_BYTES:
             break
         entries.append(entry)
-    files = [file for batch in batches(entries) for file in await sandbox.fetch(batch)]
-    return {
-        file.path: file.data.decode(errors="replace") for file in files if b"\0" not in file.data
-    }
+    return texts_of([file for batch in batches(entries) for file in await sandbox.fetch(batch)])
 
 
 def leaks(task: Task, texts: Mapping[str, str], hidden: Sequence[File], diff: str) -> Iterator[str]:
@@ -41,7 +39,7 @@ def leaks(task: Task, texts: Mapping[str, str], hidden: Sequence[File], diff: st
     `texts` are the starting workspace, and `diff` is what the reference solution does to it.
     """
     places = {_INSTRUCTION: task.instruction, **texts}
-    if leaking := _places_with(_added_lines(diff, texts), places, 0.5):
+    if leaking := _places_with(_added_lines(diff, texts), places):
         yield f"at least half of the solution's added lines appear in {listed(leaking, 3)}"
     for file in hidden:
         if not _TEST_NAME.search(posixpath.basename(file.path)):
@@ -49,7 +47,7 @@ def leaks(task: Task, texts: Mapping[str, str], hidden: Sequence[File], diff: st
         text = file.data.decode(errors="replace")
         if not (lines := _distinctive(text.splitlines())):
             continue
-        leaking = _places_with(lines, {_INSTRUCTION: task.instruction}, 0.5)
+        leaking = _places_with(lines, {_INSTRUCTION: task.instruction})
         # A hidden test may well be a visible one with a case added, so only a whole copy counts.
         leaking += [path for path, other in texts.items() if other.strip() == text.strip()]
         if leaking:
@@ -106,10 +104,10 @@ def _distinctive(lines: Sequence[str]) -> list[str]:
     ]
 
 
-def _places_with(lines: Sequence[str], places: Mapping[str, str], share: float) -> list[str]:
-    """The places that hold at least `share` of a sample of the lines, by length."""
+def _places_with(lines: Sequence[str], places: Mapping[str, str]) -> list[str]:
+    """The places that hold at least half of a sample of the lines, by length."""
     sample = lines[:: len(lines) // _SAMPLED_LINES + 1]
-    needed = share * sum(map(len, sample))
+    needed = sum(map(len, sample)) / 2
     return [
         place
         for place, text in places.items()

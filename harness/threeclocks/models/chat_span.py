@@ -68,7 +68,7 @@ def cost_of(model: Model, call: Call) -> float | None:
 
 
 def is_unpriced(model: Model, call: Call, cost_usd: float | None) -> bool:
-    """Whether the call makes a total a lower bound. This is `unpriced` in the view `calls`."""
+    """Whether part of the call's cost is unknown. This is `unpriced` in the view `calls`."""
     if cost_usd is None:
         return model.per_hour_usd is None
     return not call.refused and not call.stream.reply.usage_is_final

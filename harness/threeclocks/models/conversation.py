@@ -21,6 +21,7 @@ from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.providers import Json
 
 _CHARS_PER_TOKEN = 4
+_RETRIES_BEFORE_ANY_ANSWER = 2  # the address is most likely wrong, which waiting will not fix
 _FIRST_BACKOFF_S = 0.5
 _LONGEST_BACKOFF_S = 30
 _LONGEST_RETRY_AFTER_S = 300
@@ -128,11 +129,11 @@ class Conversation:
         is_whole = reply.ending is Ending.COMPLETE and not reply.tool_calls
         return Compaction(reply.text.strip()) if is_whole and reply.text.strip() else None
 
-    def _request(self, aside: Sequence[Json] = ()) -> Json:
+    def _request(self, extra_messages: Sequence[Json] = ()) -> Json:
         # Where the cache cannot be turned off, a new first line each time keeps it from hitting.
         if self.model.needs_new_marker_each_call:
             self._marker = new_marker()
-        messages = [*self.history.messages, *aside]
+        messages = [*self.history.messages, *extra_messages]
         return self._dialect.request(self.model, self._marker + self.system, self._tools, messages)
 
     async def _answered_call(self, parent: ActiveSpan, request: Callable[[], Json]) -> Call:
@@ -175,7 +176,7 @@ class Conversation:
         """How long to wait before trying again, or None if the call is not to be retried."""
         retries = self._hooks.retries
         if failure.kind in ("connect", "not_a_stream") and not self.endpoint.has_answered:
-            retries = min(retries, 2)  # most likely a wrong address, which waiting will not fix
+            retries = min(retries, _RETRIES_BEFORE_ANY_ANSWER)
         if not failure.retryable or retry >= retries:
             return None
         if failure.retry_after_s is not None:
@@ -189,7 +190,7 @@ async def wait_until_allowed(
     endpoint: Endpoint, hooks: CallHooks, parent: ActiveSpan, *, background: bool = False
 ) -> bool:
     """Waits for the user's own rate limit, and for a new key. Returns whether it had to wait."""
-    held_s, credentials = endpoint.take_turn(), endpoint.credentials
+    held_s, credentials = endpoint.reserve_call(), endpoint.credentials
     if not (held_s or credentials.stale):
         return False
     reason = "requests_per_minute" if held_s else "api_key_command"

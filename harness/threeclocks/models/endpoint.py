@@ -22,10 +22,9 @@ from threeclocks.models.stream import ReplyStream
 from threeclocks.spans.names import SIMULATED_HEADER
 from threeclocks.spans.tracer import new_span_id
 from threeclocks.spec.model import Model
-from threeclocks.spec.providers import Api, Json
+from threeclocks.spec.providers import Json
 
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
-_API_OF_PATH: dict[str, Api] = {"messages": "anthropic", "completions": "openai-chat"}
 _CONNECT_SECONDS = 30
 _LOOK_UP_SECONDS = 10
 _REFUSAL_BYTES = 1 << 16
@@ -58,6 +57,12 @@ class Call:
         """Whether it was never sent, or was refused before it streamed, and so cost nothing."""
         return self.stamps.sent_ns is None or (self.status or 200) >= 300
 
+    def again(self) -> "Call":
+        """A new call, for sending `failed_request` once more."""
+        is_external = isinstance(self.failed_request, httpx2.Request)
+        stream = ReplyStream(self.stream.dialect, may_be_whole=is_external)
+        return Call(stream, self.request_bytes, self.least_usd)
+
 
 class Receiver(Protocol):
     """The client to which the proxy relays a response."""
@@ -81,7 +86,7 @@ class Endpoint:
         self.answered_ns = 0  # when the latest request that it answered was sent
         self.last_cost_usd = 0.0  # of the latest call whose cost is known
         self._stall_seconds = stall_seconds
-        self._next_turn = 0.0
+        self._next_call_at = 0.0
         self._transport = Transport(model)
         self._http = httpx2.AsyncClient(
             transport=self._transport,
@@ -101,27 +106,17 @@ class Endpoint:
     async def __aexit__(self, *details: object) -> None:
         await self._http.aclose()
 
-    def take_turn(self) -> float:
+    def reserve_call(self) -> float:
         """Reserves the next call under `requests_per_minute`. Returns how many seconds to wait."""
         if not (rate := self.model.table.requests_per_minute):
             return 0
         now = time.monotonic()
-        turn = max(now, self._next_turn)
-        self._next_turn = turn + 60 * self.model.callers / rate
-        return turn - now
+        call_at = max(now, self._next_call_at)
+        self._next_call_at = call_at + 60 * self.model.callers / rate
+        return call_at - now
 
     def new_call(self) -> Call:
         return Call(ReplyStream(self.dialect), least_usd=self.last_cost_usd)
-
-    def call_again(self, failed: Call) -> Call:
-        """A new call, for sending the request of `failed` once more."""
-        stream = ReplyStream(self.dialect)
-        if isinstance(request := failed.failed_request, httpx2.Request):
-            # An external agent chooses its own dialect.
-            last_segment = request.url.path.rpartition("/")[2]
-            api = _API_OF_PATH.get(last_segment, "openai-responses")
-            stream = ReplyStream(DIALECTS[api], may_be_whole=True)
-        return Call(stream, failed.request_bytes, failed.least_usd)
 
     async def send(self, body: Json, call: Call) -> None:
         """Sends one request, and reads its reply into `call`. A failure is recorded, not raised."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Kind = Literal[
-    "key",  # refused
-    "model",  # unknown, or the wrong address
+    "key",  # the key was refused
+    "model",  # the model is unknown, or the address is wrong
     "quota",  # the account is empty, or has used up its day or month
     "over_limit",  # one request is larger than the account's rate limit, so waiting cannot help
     "context",  # the prompt is too long
@@ -85,19 +85,19 @@ class Failure:
         return f"{self.summary}: {self.message}" if self.message else self.summary
 
     @property
-    def is_of_the_account(self) -> bool:
-        """Whether only the user can fix it, so that no agent should try again."""
+    def is_account_error(self) -> bool:
+        """Whether the key or the account is at fault. Only the user can fix that."""
         return self.kind in ("key", "quota", "over_limit")
 
     @property
-    def cannot_follow_a_task(self) -> bool:
+    def is_unrelated_to_prompt(self) -> bool:
         """Whether the task's prompt cannot be the cause.
 
         A 403 may come from a firewall that read the prompt, and a 400 may quote the prompt.
         """
         if self.kind in ("connect", "over_limit"):
             return True
-        return self.is_of_the_account and self.status in (401, 402, 407, 429)
+        return self.is_account_error and self.status in (401, 402, 407, 429)
 
 
 def refusal(status: int, headers: Mapping[str, str], body: str) -> Failure:

@@ -13,12 +13,12 @@ CLEARED = "[This old result was cleared. Call the tool again if you need it.]"
 
 
 @dataclass(frozen=True, slots=True)
-class _Told:
+class _UserMessage:
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class _Said:
+class _ModelReply:
     text: str
     calls: Sequence[ToolCall]
 
@@ -27,7 +27,7 @@ class _Said:
 class _Results:
     results: list[ToolResult]
     position: int  # of their first message
-    cleared: int = 0  # the first so many of them
+    cleared: int = 0  # how many have been cleared, from the first on
 
 
 class MessageHistory:
@@ -37,18 +37,18 @@ class MessageHistory:
         self.messages: list[Json] = []
         self.cleared_results = 0
         self._dialect = dialect
-        self._entries: list[_Told | _Said | _Results | Compaction] = []
+        self._entries: list[_UserMessage | _ModelReply | _Results | Compaction] = []
         self._uncleared: deque[_Results] = deque()
         self._uncleared_count = 0
         self._inherited: MessageHistory | None = None
 
     def add_message(self, text: str, png: bytes | None = None) -> None:
-        self._entries.append(_Told(text))
+        self._entries.append(_UserMessage(text))
         self._append(self._dialect.user_turn(text, png))
 
     def add_reply(self, reply: Reply) -> None:
         if reply.history:
-            self._entries.append(_Said(reply.text, reply.tool_calls))
+            self._entries.append(_ModelReply(reply.text, reply.tool_calls))
         self._append(reply.history)
 
     def add_results(self, results: Sequence[ToolResult]) -> None:
@@ -65,7 +65,8 @@ class MessageHistory:
     def clear_results(self, keep: int, *, in_messages: bool = True) -> None:
         """Clears all tool results but the last `keep`, and those that the model has yet to see.
 
-        Where the provider clears them itself, only the transcript follows suit.
+        With `in_messages` false they are cleared in the transcript alone, for a provider that
+        clears them in the request itself.
         """
         while self._uncleared_count > keep and self._uncleared[0] is not self._entries[-1]:
             oldest = self._uncleared[0]
@@ -84,10 +85,10 @@ class MessageHistory:
 
         No reply is kept, since thinking may be bound to the messages that came before it.
         """
-        told = list(map(_Told, self._messages_told()))
+        user_messages = list(map(_UserMessage, self._user_messages()))
         if compaction.text:  # an encrypted summary would leave the transcript with nothing
-            self._entries = [*told, compaction]
-        parts = [entry.text for entry in told]
+            self._entries = [*user_messages, compaction]
+        parts = [entry.text for entry in user_messages]
         if not compaction.messages:
             parts.append(_as_text(compaction))
         parts.append("Your work so far has been summarised. Go on from where the summary ends.")
@@ -99,7 +100,7 @@ class MessageHistory:
         """The length of what has been added since the model's last reply."""
         chars = 0
         for entry in reversed(self._entries):
-            if isinstance(entry, _Said):
+            if isinstance(entry, _ModelReply):
                 break
             results = entry.results if isinstance(entry, _Results) else [entry]
             chars += sum(len(result.text) for result in results)
@@ -109,22 +110,22 @@ class MessageHistory:
         """The conversation without its thinking, in a form that a model of any provider takes."""
         return "\n".join(["<transcript>", *map(_as_text, self._entries), "</transcript>"])
 
-    def _messages_told(self) -> list[str]:
-        texts = [entry.text for entry in self._entries if isinstance(entry, _Told)]
+    def _user_messages(self) -> list[str]:
+        texts = [entry.text for entry in self._entries if isinstance(entry, _UserMessage)]
         if earlier := self._inherited:
-            quoted, told_earlier = earlier.transcript(), "\n\n".join(earlier._messages_told())
-            texts = [text.replace(quoted, told_earlier) for text in texts]
+            quoted, earlier_text = earlier.transcript(), "\n\n".join(earlier._user_messages())
+            texts = [text.replace(quoted, earlier_text) for text in texts]
         return texts
 
     def _append(self, messages: Sequence[Json]) -> None:
         self.messages += map(EncodedMessage, messages)
 
 
-def _as_text(entry: _Told | _Said | _Results | Compaction) -> str:
+def _as_text(entry: _UserMessage | _ModelReply | _Results | Compaction) -> str:
     match entry:
-        case _Told():
+        case _UserMessage():
             return f"<user>\n{entry.text}\n</user>"
-        case _Said():
+        case _ModelReply():
             calls = (f"<call tool={call.name}>{call.arguments}</call>" for call in entry.calls)
             return "\n".join(filter(None, ["<reply>", entry.text, *calls, "</reply>"]))
         case _Results():

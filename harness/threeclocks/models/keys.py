@@ -14,7 +14,8 @@ from threeclocks.spec.model import Model
 _RENEW_AFTER_S = 300
 _COMMAND_SECONDS = 60
 _SECRET_NAME = re.compile("key|token|auth|secret|sig|password|cookie|code", re.IGNORECASE)
-# Anything else is a placeholder such as "lm-studio", which ordinary text and names hold too.
+# A secret has at least 13 characters, or at least 8 that are not all letters, "-" and "_". Anything
+# else is a placeholder such as "lm-studio", which ordinary text and names hold too.
 _COULD_BE_SECRET = re.compile(r"^(?=.{8})(.*[^A-Za-z_-]|.{13})")
 
 

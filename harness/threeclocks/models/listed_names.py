@@ -49,11 +49,6 @@ def deprecations(sdk: SdkName) -> Mapping[str, str]:
     return notes
 
 
-def is_current(sdk: SdkName, name: str) -> bool:
-    """Whether the SDK lists the name, and has not marked it as deprecated."""
-    return name in listed_names(sdk) and name not in deprecations(sdk)
-
-
 def _source(sdk: SdkName, file: str) -> str:
     spec = importlib.util.find_spec(sdk)
     path = Path(spec.origin).parent / file if spec and spec.origin else None

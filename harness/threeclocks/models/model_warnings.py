@@ -5,13 +5,12 @@ from importlib.metadata import version
 from threeclocks.models.listed_names import SdkName, deprecations, listed_names
 from threeclocks.spec.model import Model
 
-# The clouds and routers retire models on dates of their own.
+# Only the makers' own services: the clouds and routers retire models on dates of their own.
 _SDKS: dict[str, SdkName] = {"anthropic": "anthropic", "openai": "openai"}
 
 
 def model_warnings(model: Model, *, own_agent: bool = True) -> list[str]:
-    """The warnings for a model. An external agent writes its own requests, so only the name of
-    its model is checked."""
+    """The warnings for a model. Only its name is checked unless our own agent calls it."""
     warnings = [_stale_name(model)]
     if own_agent:
         warnings += [_small_cap(model), _no_tools(model)]
@@ -53,7 +52,8 @@ def _small_cap(model: Model) -> str | None:
 
 
 def _no_tools(model: Model) -> str | None:
-    if not model.refuses_tools or model.provider.name == "openrouter":  # it does translate
+    # OpenRouter translates the request.
+    if not model.refuses_tools or model.provider.name == "openrouter":
         return None
     return (
         f"OpenAI refuses tools for {model.name} in openai-chat while it reasons. Unless the "

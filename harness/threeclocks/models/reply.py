@@ -83,7 +83,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class UsagePart:
-    """One of several samplings in a call, such as an advisor's or a compaction."""
+    """The usage of one of several model runs in a call, such as an advisor's or a compaction."""
 
     usage: Usage
     model: str | None = None  # None: the call's own

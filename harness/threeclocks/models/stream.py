@@ -13,6 +13,7 @@ from threeclocks.text import well_formed
 MAX_REPLY_BYTES = 128 * 2**20  # on the wire; 128,000 tokens take about a third of it
 _SHOWN_BYTES = 4096
 _BLANK = b" \t\r\n\xef\xbb\xbf"  # with a byte-order mark
+# What reading JSON of an unexpected shape raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -20,9 +21,9 @@ class ReplyStream:
     """Parses a response as its chunks arrive. With `may_be_whole` it may be plain JSON instead."""
 
     def __init__(self, dialect: Dialect, *, may_be_whole: bool = False) -> None:
-        self._dialect, self._reader = dialect, dialect.reader()
+        self.dialect, self._reader = dialect, dialect.reader()
         self._pieces: list[bytes] = []
-        self.in_one_piece = False  # an external agent's call that is not streamed has no clocks
+        self.in_one_piece = False  # not streamed, so it has no first token to time
         self._may_be_whole = may_be_whole
         self._splitter = EventSplitter()
         self._head = b""
@@ -45,7 +46,7 @@ class ReplyStream:
             summary = f"the reply is longer than {MAX_REPLY_BYTES >> 20} MiB"
             self._failure = Failure("request", summary, retryable=False)
             return
-        # By its first byte, since gateways get the content type wrong.
+        # Plain JSON is told by its first byte, since gateways get the content type wrong.
         if self._may_be_whole and (start := chunk.lstrip(_BLANK)):
             self._may_be_whole, self.in_one_piece = False, start.startswith(b"{")
         if self.in_one_piece:
@@ -81,7 +82,7 @@ class ReplyStream:
     def _read_unstreamed(self, at_ns: int, body: Json) -> None:
         self.reply.error = body.get("error")
         if not self.reply.error:
-            for event in self._dialect.as_events(body):
+            for event in self.dialect.as_events(body):
                 self._reader.feed(at_ns, event)
         self.reply.closed = True
 
@@ -114,7 +115,7 @@ class ReplyStream:
         self.reply.ending = ending
         self.reply.seems_partial = seems_partial(self.reply)
         if ending is Ending.REFUSED:
-            self.reply.history = self._dialect.empty_turn()
+            self.reply.history = self.dialect.empty_turn()
 
     def _read_finish_reason(self) -> Failure | None:
         """Sets the ending of a complete stream, or returns the failure that its reason means."""

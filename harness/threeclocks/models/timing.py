@@ -86,7 +86,6 @@ def arrivals(reply: Reply) -> list[Arrival]:
     if reply.usage is None or hidden is None:
         return []
     thinking_streamed = _thinking_was_streamed(reply)
-    # Where the events are about as many as the tokens, each is one, however long its word.
     pieces = sum(
         1
         for event in reply.events
@@ -95,6 +94,7 @@ def arrivals(reply: Reply) -> list[Arrival]:
     tokens = reply.usage.output_tokens - hidden
     if pieces >= MIN_CHUNKS and tokens == pieces + 1 and reply.ending is not Ending.OUTPUT_CAP:
         tokens = pieces  # the token that ends a reply is counted, and never sent
+    # With about as many events as tokens, each event is one token, however long its text.
     one_token_each = pieces <= tokens <= _MAX_TOKENS_PER_EVENT * pieces
     reads: list[tuple[int, int, int | None]] = []  # (at_ns, size, gap_ns)
     previous_ns: int | None = None
@@ -129,7 +129,7 @@ def _hidden_tokens(reply: Reply) -> int | None:
 
 
 def _holds_decoding(reply: Reply, chunks: list[Arrival], speed: float | None) -> bool:
-    """Whether the model decoded before the first event, so that the wait includes generation."""
+    """Whether the model generated before the first event, so that the wait includes that time."""
     if not reply.events:
         return False
     if hidden := _hidden_tokens(reply):
@@ -139,7 +139,8 @@ def _holds_decoding(reply: Reply, chunks: list[Arrival], speed: float | None) ->
             for op, start_ns, end_ns in phases(reply, reply.events[0].at_ns, after_ns)
             if op is Op.THINKING
         )
-        # A server may announce thinking only when it is over.
+        # A server may announce thinking only when it is over. Its phase is then far shorter than
+        # its tokens would take.
         if not shown_ns or (speed and seconds(shown_ns) < 0.25 * hidden / speed):
             return True
     first = chunks[0] if chunks and chunks[0].at_ns == reply.events[0].at_ns else None

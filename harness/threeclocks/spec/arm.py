@@ -22,18 +22,19 @@ from threeclocks.spec.files import (
 )
 from threeclocks.spec.providers import Api
 
+DEFAULT_SCRIPT = "careful"
 # Parts of a request that the measurement depends on.
-_OURS = ("model", "messages", "input", "system", "instructions", "tools", "stream", "n")
+_RESERVED_FIELDS = ("model", "messages", "input", "system", "instructions", "tools", "stream", "n")
 
 
-def looks_like_a_key(text: str) -> bool:
+def _looks_like_a_key(text: str) -> bool:
     """Whether `text`, which has the form of a variable's name, is more likely a secret."""
     return any(len(part) >= 20 and re.search(r"\d|[a-z].*[A-Z]", part) for part in text.split("_"))
 
 
 def _variable(value: str) -> str:
     name = value.strip().removeprefix("$").removeprefix("{").removesuffix("}")
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or looks_like_a_key(name):
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or _looks_like_a_key(name):
         raise ValueError(
             "should be the name of an environment variable, such as MY_KEY, not its value. "
             "If this is a key, take it out of the file and export it"
@@ -82,7 +83,7 @@ def _thinking(value: Any) -> Any:
 
 
 def _extra_body(value: dict[str, Any]) -> dict[str, Any]:
-    if taken := [key for key in value if key in _OURS]:
+    if taken := [key for key in value if key in _RESERVED_FIELDS]:
         raise key_error(taken[0], "is set by threeclocks itself. Remove it.")
     try:
         json.dumps(value, allow_nan=False)
@@ -111,11 +112,12 @@ class Price(TomlTable):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.per_hour is not None and len(self.model_fields_set) > 1:
+        if self.per_hour is None:
+            for key in ("input", "output"):
+                if getattr(self, key) is None:
+                    raise key_error(key, "is missing. Give it in USD for a million tokens.")
+        elif len(self.model_fields_set) > 1:
             raise key_error("per_hour", "cannot stand beside prices for tokens. Keep one kind.")
-        for key in ("input", "output") if self.per_hour is None else ():
-            if getattr(self, key) is None:
-                raise key_error(key, "is missing. Give it in USD for a million tokens.")
         return self
 
 
@@ -150,7 +152,7 @@ class Simulation(TomlTable):
     tokens_per_s: Positive = 100
     input_tokens_per_s: Positive | None = None  # input that is not cached adds to `ttft`
     context: Count | None = None  # a prompt of more tokens is refused
-    script: str = "careful"
+    script: str = DEFAULT_SCRIPT
     slots: Count | None = None  # replies at once; further requests queue
     faults: Annotated[tuple[TypedFault, ...], OneOrMany] = ()
 
@@ -303,7 +305,7 @@ class AgentTable(TomlTable):
     side_models: Annotated[tuple[Annotated[ModelTable, _table_of("model")], ...], OneOrMany] = ()
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _names_an_agent(self) -> Self:
         if not (self.name or self.command):
             raise key_error("command", "is missing. Add it, or the 'name' of a ready-made agent.")
         if self.version and not self.name:
@@ -327,7 +329,10 @@ class ArmTable(ModelTable):
 
     @classmethod
     def only_known(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) and "agent" in data else ():
+        has_external_agent = isinstance(data, dict) and "agent" in data
+        if not has_external_agent:
+            return super().only_known(data)
+        for key in data:
             if key in ("search", "review", "plan", "advisor", "escalate", "context"):
                 raise key_error(key, "is a part of our agent, not of the arm's 'agent'. Keep one.")
             if key in AgentTable.model_fields and key not in cls.model_fields:

@@ -163,7 +163,10 @@ class Experiment:
         return next((task.judge for task in self.tasks if task.judge), None)
 
     def attempts_at(self, task: Task) -> int:
-        """After a Harbor task's verdict its tests lie in the sandbox, so it gets one attempt."""
+        """How many attempts a task gets.
+
+        A Harbor task gets one, since its verdict leaves its tests in the agent's sandbox.
+        """
         return 1 if task.by_reward else self.attempts
 
 
@@ -235,9 +238,9 @@ def build_experiment(
 
 def with_judge(tasks: Sequence[Task], judge: Model | None, origin: str) -> tuple[Task, ...]:
     """The tasks, with the judge in each that has a rubric. Raises BadInput if it is missing."""
-    if judge is None and (wanting := [task.name for task in tasks if task.accept.rubric]):
+    if judge is None and (names := [task.name for task in tasks if task.accept.rubric]):
         raise BadInput(
-            f"{origin}: judge: is missing, and {listed(wanting, 3)} cannot be judged without one. "
+            f"{origin}: judge: is missing, and {listed(names, 3)} cannot be judged without one. "
             'Add a table [judge] with model = "PROVIDER/MODEL".'
         )
     return tuple(replace(task, judge=judge) if task.accept.rubric else task for task in tasks)

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from threeclocks.errors import BadInput, nearest
 from threeclocks.spec.arm import AgentTable, ModelTable
+from threeclocks.spec.files import check_variable
 from threeclocks.spec.given_files import GivenFile, read_files
-from threeclocks.spec.model import CUSTOM, Model, resolve
-from threeclocks.spec.providers import Api, Json
+from threeclocks.spec.model import Model, resolve
+from threeclocks.spec.providers import CUSTOM, Api, Json
 
-# What the trial tells the command.
-_OURS = re.compile(
+# The trial sets these for the agent's command.
+_RESERVED_VARIABLES = re.compile(
     r"MODEL|API|INSTRUCTION|AGENT_DIR|TOOL_SECONDS|(OPENAI|ANTHROPIC)_(BASE_URL|API_KEY)"
 )
 _IN_THE_REQUEST = """effort thinking speed service_tier max_tokens temperature cache_ttl
@@ -64,16 +65,14 @@ def read_external_agent(table: AgentTable, base: Path, where: str) -> ExternalAg
     preset = _preset(table.name, table.version) if table.name else {}
     version, install = table.version or preset.get("version"), table.install or ""
     if preset:
-        own_install = (
-            f"\nset +e\n{install}" if install else ""
-        )  # with the shell as it would be alone
+        # The user's commands run without the prelude's `set -e`, as they would alone.
+        own_install = f"\nset +e\n{install}" if install else ""
         install = f"export VERSION={version}\n{_data()['prelude']}{preset['install']}{own_install}"
     command = table.command or f"{preset['command']} {preset.get('args', '')}"
     for name, value in table.env.items():
-        if _OURS.fullmatch(name):
+        if _RESERVED_VARIABLES.fullmatch(name):
             raise BadInput(f"{where}.env.{name}: is set by threeclocks itself. Remove it.")
-        if not name or "=" in name or "\0" in name + value:
-            raise BadInput(f"{where}.env: {name!r} cannot be a variable. Rename it.")
+        check_variable(name, value, f"{where}.env")
     return ExternalAgentSpec(
         where=where,
         name=table.name,
@@ -103,8 +102,9 @@ def behind_the_proxy(table: ModelTable, agent: str | None, base: Path, where: st
     apis: list[Api] = _data()["agents"][agent]["apis"] if agent else [model.api]
     if model.api in apis:
         return model
-    takes_any = model.provider is CUSTOM or model.provider.name == "simulated"
-    if table.api or not (takes_any or "anthropic" not in (model.api, apis[0])):
+    may_speak_any_api = model.provider is CUSTOM or model.provider.name == "simulated"
+    both_are_openais = "anthropic" not in (model.api, apis[0])
+    if table.api or not (may_speak_any_api or both_are_openais):
         raise BadInput(
             f"{where}.model: {agent} speaks {' or '.join(apis)}, and {model.name} is served "
             f"in {model.api}. Choose another model, or give the 'base_url' and 'api' of a server "

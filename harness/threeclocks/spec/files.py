@@ -34,7 +34,9 @@ class TomlTable(BaseModel):
     @classmethod
     def only_known(cls, data: Any) -> Any:
         """Returns `data`, or raises for an unknown key. A subclass may add rules of its own."""
-        for key in data if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        for key in data:
             if key not in cls.model_fields:
                 raise key_error(key, f"unknown key. {nearest(key, cls.model_fields)}")
             if isinstance(data[key], str) and "\0" in data[key]:
@@ -60,6 +62,19 @@ def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("expected a number, not true or false")
     return value
+
+
+def not_blank(text: str) -> str:
+    """`text` without the space around it. Raises ValueError if nothing is left."""
+    if not text.strip():
+        raise ValueError("is empty. Give it a value.")
+    return text.strip()
+
+
+def check_variable(name: str, value: str, where: str) -> None:
+    """Raises BadInput for an environment variable that no process can be given."""
+    if not name or "=" in name or "\0" in name + value:
+        raise BadInput(f"{where}: {name!r} cannot be a variable. Rename it.")
 
 
 OneOrMany = BeforeValidator(_as_list)
@@ -105,14 +120,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path}: is not valid TOML: {error}. {_toml_hint(text, error)}") from None
     except RecursionError:
-        raise too_deep(path) from None
+        raise _too_deep(path) from None
     except ValueError:  # Python reads no integer of more than 4,300 digits
         raise BadInput(f"{path}: holds a number with too many digits. Shorten it.") from None
     refuse_deep_nesting(data, path)
     return data
 
 
-def too_deep(origin: Path | str) -> BadInput:
+def _too_deep(origin: Path | str) -> BadInput:
     return BadInput(f"{origin}: is nested too deeply. Keep to {MAX_DEPTH} levels.")
 
 
@@ -122,13 +137,13 @@ def refuse_deep_nesting(data: object, origin: Path | str) -> None:
     for _ in range(MAX_DEPTH + 1):
         tables = [value.values() for value in level if isinstance(value, Mapping)]
         lists = [value for value in level if isinstance(value, list | tuple)]
-        # By identity, since a value that is given in Python may hold itself.
+        # Each value is kept once, by identity, since one that is given in Python may hold itself.
         level = list(
             {id(child): child for values in (*tables, *lists) for child in values}.values()
         )
         if not level:
             return
-    raise too_deep(origin)
+    raise _too_deep(origin)
 
 
 def _toml_hint(text: str, error: tomllib.TOMLDecodeError) -> str:

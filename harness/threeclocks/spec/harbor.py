@@ -18,6 +18,7 @@ from threeclocks.spec.files import (
     Text,
     Texts,
     TomlTable,
+    check_variable,
     key_error,
 )
 
@@ -51,16 +52,16 @@ class HarborTable(TomlTable):
     REFUSED: ClassVar[Mapping[str, str]] = {}  # key: what it asks for
     WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = ()
 
-    @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def only_known(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         for key, what in cls.REFUSED.items():
             if data.get(key) and data[key] != "0":
                 raise key_error(key, f"{what} are not supported. {_LEAVE_OUT}")
         passed_over = {*cls.REFUSED, *cls.WITHOUT_EFFECT}
-        return cls.only_known({key: value for key, value in data.items() if key not in passed_over})
+        kept = {key: value for key, value in data.items() if key not in passed_over}
+        return super().only_known(kept)
 
 
 class Healthcheck(HarborTable):
@@ -190,7 +191,11 @@ class Harbor(HarborTable):
 
     REFUSED: ClassVar[Mapping[str, str]] = {"steps": "tasks with several steps"}
     WITHOUT_EFFECT = (
-        *("version", "schema_version", "task", "source", "artifacts"),
+        "version",
+        "schema_version",
+        "task",
+        "source",
+        "artifacts",
         "multi_step_reward_strategy",
     )
 
@@ -232,8 +237,7 @@ def expanded(env: Mapping[str, str], allowed: Mapping[str, str], where: str) -> 
     """`env` with Harbor's ${NAME} and ${NAME:-default} filled in from the `allowed` variables."""
     variables = dict(env)
     for key, value in env.items():
-        if not key or "=" in key or "\0" in key + value:
-            raise BadInput(f"{where}: {key!r} cannot be a variable. Rename it.")
+        check_variable(key, value, where)
         if template := _TEMPLATE.fullmatch(value):
             name, default = template.groups()
             if name not in allowed and default is None:

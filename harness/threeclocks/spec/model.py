@@ -11,8 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from threeclocks.errors import BadInput, nearest
 from threeclocks.spec.arm import ModelTable, Simulation, Url
 from threeclocks.spec.families import Family, Gpt, is_claude
-from threeclocks.spec.providers import CUSTOM as CUSTOM
-from threeclocks.spec.providers import Api, Json, Provider, providers
+from threeclocks.spec.providers import CUSTOM, Api, Json, Provider, providers
 from threeclocks.spec.settings import SETTINGS, output_cap, reasoning_effort, request_body
 
 _KEY_FIELD = re.compile(
@@ -76,7 +75,7 @@ class Model:
 
     @property
     def needs_new_marker_each_call(self) -> bool:
-        """Whether `cache = "off"` can be had only by changing the prompt's first line."""
+        """Whether the only way to honour `cache = "off"` is to change the prompt's first line."""
         if self.table.cache != "off" or "prompt_cache_options" in self.body:
             return False
         # Claude caches only what is marked, and its thinking is bound to the prompt before it.

@@ -12,7 +12,7 @@ from threeclocks.spec.families import Family, family_of
 Json = dict[str, Any]
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
 
-_UNIVERSAL = ("max_tokens", "temperature")
+_SETTINGS_OF_EVERY_SERVER = ("max_tokens", "temperature")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Provider:
     api_key_env: str | None = None
     cloud: Literal["bedrock", "vertex", "azure"] | None = None
     prices: str | None = None  # the provider's id in genai-prices
-    price_as_asked: bool = False  # the name asked for says more about the price than the reply's
+    price_as_asked: bool = False  # priced by the name in the request, not the one in the reply
     reports_cost: bool = False
     body: Json = field(default_factory=dict)  # sent with every request
     setting_fields: Mapping[str, Json] | None = None
@@ -62,12 +62,13 @@ class Provider:
         The key is the setting's name, or "name=value" where each value has fields of its own.
         """
         own = self.setting_fields if api == self.api else None
+        # In a dialect other than its own, a server may accept a field and then ignore it.
+        is_second_dialect = self.setting_fields and not own
         taken: dict[str, Json] = {}
         for key, fields in (own or _data()["dialects"][api]).items():
             name, _, values = key.partition("=")
-            # Servers take a second dialect's other fields and ignore them.
-            is_unchecked = self.setting_fields and not own and name not in _UNIVERSAL
-            if name in self.without or is_unchecked:
+            may_be_ignored = is_second_dialect and name not in _SETTINGS_OF_EVERY_SERVER
+            if name in self.without or may_be_ignored:
                 continue
             for value in values.split("|"):
                 taken[f"{name}={value}" if value else name] = fields

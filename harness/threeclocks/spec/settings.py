@@ -35,14 +35,14 @@ def request_body(
         if table.cache == "off" and family.has_cache_breakpoints and api != "anthropic":
             # With no breakpoint of ours either, nothing is written to the cache or paid for.
             body = merged({"prompt_cache_options": {"mode": "explicit"}}, body)
-    if table.temperature is not None and (when := _refuses_temperature(table, family, body)):
+    if table.temperature is not None and (refusal := _temperature_refusal(table, family, body)):
         if table.temperature != 1:
-            raise BadInput(f"{where}.temperature: {table.model} refuses this setting{when}")
+            raise BadInput(f"{where}.temperature: {table.model} {refusal}")
         del body["temperature"]  # it is the model's default, and the field may be refused
     budget = table.thinking if isinstance(table.thinking, int) else 0
     if output_cap(body) is None:
         body = merged(_default_cap(provider, family, fields, api, budget), body)
-    if api == "anthropic" and budget >= body.get("max_tokens", budget + 1):
+    if api == "anthropic" and "max_tokens" in body and budget >= body["max_tokens"]:
         hint = "Raise that" if table.max_tokens else f"Here that is {body['max_tokens']:,}"
         raise BadInput(f"{where}.thinking: must be less than 'max_tokens'. {hint}.")
     return merged(provider.body if api == provider.api else {}, body)
@@ -171,16 +171,16 @@ def _turns_thinking_off(table: ModelTable) -> str | None:
     return "effort" if table.effort == "none" else None
 
 
-def _refuses_temperature(table: ModelTable, family: Family | None, body: Json) -> str | None:
-    """The rest of the message if the model refuses a temperature: when, and what to do."""
+def _temperature_refusal(table: ModelTable, family: Family | None, body: Json) -> str | None:
+    """The message, after the model's name, if the model refuses a temperature."""
     if isinstance(family, Claude):
         if family.version >= (4, 7):
-            return ". Remove it."
+            return "refuses this setting. Remove it."
         if table.thinking not in (None, "off"):
-            return " while it thinks. Remove it, or 'thinking'."
+            return "refuses this setting while it thinks. Remove it, or 'thinking'."
     if isinstance(family, Gpt):
         if family.always_reasons:
-            return ". Remove it."
+            return "refuses this setting. Remove it."
         if family.reasons_at(reasoning_effort(body)):
-            return ' while it reasons. Remove it, or use effort = "none".'
+            return 'refuses this setting while it reasons. Remove it, or use effort = "none".'
     return None

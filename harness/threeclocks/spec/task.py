@@ -18,6 +18,7 @@ from threeclocks.spec.files import (
     Texts,
     TomlTable,
     key_error,
+    not_blank,
     read_text,
     read_toml,
     validate,
@@ -52,19 +53,13 @@ def _path_pattern(value: str) -> str:
     return pattern
 
 
-def _as_typed(command: str) -> str:
+def _no_pasted_space(command: str) -> str:
     if "\u00a0" in re.sub(r"""'[^']*'|"[^"]*\"""", "", command):
         raise ValueError("holds a non-breaking space, as text from a page may. Type a space there")
     return command
 
 
-def _filled(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty. Give it a value.")
-    return text.strip()
-
-
-Command = Annotated[str, Field(min_length=1), AfterValidator(_as_typed)]
+Command = Annotated[str, Field(min_length=1), AfterValidator(_no_pasted_space)]
 Pattern = Annotated[Text, Field(min_length=1), AfterValidator(_pattern)]
 WorkspacePath = Annotated[str, AfterValidator(_inside)]
 PathPatterns = Annotated[tuple[Annotated[Text, AfterValidator(_path_pattern)], ...], OneOrMany]
@@ -128,8 +123,8 @@ class Fact(TomlTable):
 class RubricItem(TomlTable):
     """`[[accept.rubric]]`: a plain sentence that the experiment's judge checks."""
 
-    name: Annotated[Text, AfterValidator(_filled)]
-    must: Annotated[Text, AfterValidator(_filled)]
+    name: Annotated[Text, AfterValidator(not_blank)]
+    must: Annotated[Text, AfterValidator(not_blank)]
 
 
 class Accept(TomlTable):
@@ -273,10 +268,14 @@ def _workspace(parsed: TaskFile, file: Path) -> Workspace:
         "ready": ("environment.healthcheck", check.command if check else None),
         "user": ("agent.user", parsed.agent.user),
     }
-    given = {key: pair for key, pair in from_harbor.items() if pair[1] is not None}
-    for key in given.keys() & parsed.workspace.model_fields_set:
-        raise BadInput(f"{file}: workspace.{key}: cannot stand beside {given[key][0]}. Keep one.")
-    return parsed.workspace.model_copy(update={key: pair[1] for key, pair in given.items()})
+    given = {}
+    for key, (harbors_key, value) in from_harbor.items():
+        if value is None:
+            continue
+        if key in parsed.workspace.model_fields_set:
+            raise BadInput(f"{file}: workspace.{key}: cannot stand beside {harbors_key}. Keep one.")
+        given[key] = value
+    return parsed.workspace.model_copy(update=given)
 
 
 def _require_one_image(task: Task) -> None:

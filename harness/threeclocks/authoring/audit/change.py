@@ -41,15 +41,17 @@ class ChangedFile:
 
     @cached_property
     def _changed_lines(self) -> tuple[set[int], set[int]]:
+        """The numbers of the lines that it removes, and of those that it adds."""
         old, new = (
             [line.strip() for line in text.split("\n")] for text in (self.before, self.after)
         )
         removed: set[int] = set()
         added: set[int] = set()
-        for tag, *ends in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+        for tag, old_start, old_end, new_start, new_end in opcodes:
             if tag != "equal":
-                removed.update(range(ends[0], ends[1]))
-                added.update(range(ends[2], ends[3]))
+                removed.update(range(old_start, old_end))
+                added.update(range(new_start, new_end))
         return removed, added.difference(self.ignored_lines)
 
     @cached_property
@@ -120,11 +122,11 @@ class MinedChange:
     @classmethod
     def of_task(cls, task: Task) -> "MinedChange":
         pin = upstream.pin(task)
-        return cls.of(read_folder(task.folder), _texts(upstream.files(pin) if pin else ()))
+        return cls.of(read_folder(task.folder), texts_of(upstream.files(pin) if pin else ()))
 
     @classmethod
     def of(cls, task_files: Sequence[File], parent: Mapping[str, str]) -> "MinedChange":
-        texts = _texts(task_files)
+        texts = texts_of(task_files)
         behaviour: list[str] = []
         with suppress(ValueError, TypeError):  # `tasks check` says what is wrong with the list
             behaviour = list(map(str, json.loads(texts.get("tests/behaviour.json", "[]"))))
@@ -145,7 +147,8 @@ class MinedChange:
         return cls(source, tests, parent, behaviour)
 
 
-def _texts(files: Sequence[File]) -> dict[str, str]:
+def texts_of(files: Sequence[File]) -> dict[str, str]:
+    """The text of each file that is not binary, by its path."""
     return {
         file.path: file.data.decode(errors="replace") for file in files if b"\0" not in file.data
     }

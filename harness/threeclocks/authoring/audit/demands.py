@@ -41,6 +41,8 @@ _WORDS_OF_A_PHRASE = 3
 
 @dataclass(frozen=True)
 class Demands:
+    """What the tests rely on: new names, texts of several words, and single words or numbers."""
+
     names: Sequence[str]
     messages: Sequence[str]
     values: Sequence[str]
@@ -60,6 +62,7 @@ def normalized(text: str) -> str:
 
 
 def added(files: Iterable[ChangedFile], kind: str) -> set[str]:
+    """The text of each token of this kind that the files add."""
     return {token.text for file in files for token in file.added if token.kind == kind}
 
 
@@ -79,7 +82,7 @@ def _names(change: MinedChange) -> Iterator[str]:
     for file in change.source:
         new = added([file], "name") - set(_WORD.findall(file.before))
         if file.path.endswith((".go", ".rs")):
-            # There, what is only ever reached through something else is a library's.
+            # In these languages, a name that is always qualified (as in x.name) is a library's.
             new &= _groups(_UNQUALIFIED, change.source)
         defined = _groups(_DEFINED, [file])
         for parameters in _groups(_PARAMETERS, [file]):
@@ -122,7 +125,8 @@ def _texts(change: MinedChange) -> list[str]:
         own = (token for token in file.added if not _IMPORT.match(lines[token.lines[0]]))
         for piece in _pieces(own):
             for text in filter(None, (_shared(piece, text) for text in in_tests)):
-                # One word is in most repositories somewhere, which does not tell that it goes here.
+                # Most single words are somewhere in any repository, so for those only the changed
+                # files count as having told the agent.
                 if text not in (parent if " " in text else old_source):
                     shared.add(text)
     return sorted(text for text in shared if not any(text in other for other in shared - {text}))

@@ -11,6 +11,7 @@ from threeclocks.authoring.audit.recipe import find_recipe
 from threeclocks.spec.task import Task
 from threeclocks.text import count, listed
 
+# Every mined instruction ends with this.
 CLOSING = (
     "Make this change in the repository that is your workspace. Tests that you cannot see will "
     "check it, and what works today must keep working."
@@ -19,10 +20,10 @@ _MOST_TRIVIAL_LINES = 2
 _FEWEST_WORDS = 5
 _FEWEST_WORDS_BESIDE_AN_ISSUE = 9  # the issue has the particulars, and the agent cannot read it
 _MOST_LINES_PER_WORD = 4
-_LARGE_CHANGE_LINES = 200  # a larger one need not say still more
+_LARGE_CHANGE_LINES = 200  # beyond this, a change needs no more words
 _ISSUE = re.compile(r"\b(fix(e[sd])?|close[sd]?|resolve[sd]?|issue|see)\W{1,3}\d|/issues/\d", re.I)
 _REFERENCE = re.compile(r"https?://\S+|#\d+|\b[0-9a-f]{7,40}\b|^\w+(\(.*?\))?!?:", re.MULTILINE)
-_EMPTY_WORDS = frozenset(
+_STOP_WORDS = frozenset(
     """a add added adds address also an and are as at be better bug bugs by case cases change
     changelog changes clean cleanup close closes code comment comments correct correctly doc docs
     feedback few fix fixed fixes fixing for from handle handling improve improved in is issue issues
@@ -94,7 +95,7 @@ def _unstated(instruction: str, change: MinedChange) -> Iterator[AuditFlag]:
 
 def _vague(instruction: str, change: MinedChange) -> Iterator[AuditFlag]:
     text = _REFERENCE.sub(" ", instruction).lower()
-    words = set(re.findall(r"[^\W_]{2,}", text)) - _EMPTY_WORDS
+    words = set(re.findall(r"[^\W_]{2,}", text)) - _STOP_WORDS
     cites_an_issue = bool(_ISSUE.search(instruction))
     fewest = _FEWEST_WORDS_BESIDE_AN_ISSUE if cites_an_issue else _FEWEST_WORDS
     if len(words) < max(fewest, min(change.size, _LARGE_CHANGE_LINES) / _MOST_LINES_PER_WORD):

@@ -10,7 +10,7 @@ WRITER_KEY, SOLVER_KEY = "instruction_by", "solver"
 
 
 def instruction_version(task: Task) -> str:
-    """What ties a solver's attempt to the instruction that it was given."""
+    """A fingerprint, which ties a solver's attempt to the instruction that it was given."""
     return fingerprint(task.instruction)
 
 

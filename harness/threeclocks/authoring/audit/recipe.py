@@ -16,7 +16,7 @@ _CODE_WORD = re.compile(r"\b(?:\w*_\w+|[a-z]+[A-Z]\w*)\b")
 _SIGNATURE = re.compile(r"\s*(pub |export |async )*(def|fn|func|class|function|type)\b")
 _PAST_TENSE = re.compile(r"\b(?:[a-z]{2,}ed|was|were)\b")
 # These verbs are about code. Those about behaviour, such as "raise" and "return", are not here.
-_MEND = re.compile(
+_FIX = re.compile(
     r"(?:Fix|Solution):|(?:Fix|Fixed|Solve|Solved|This fixes) (?:this |it |that )?by\b"
     r"|(?:Cache|Call|Compute|Copy|Extend|Guard|Move|Pass|Reorder|Replace|Route|Skip|Store|Switch"
     r"|Track|Use|Wrap) "
@@ -38,13 +38,13 @@ def find_recipe(instruction: str, change: MinedChange) -> RecipeSign | None:
         return RecipeSign(f"only the solution needs {listed(names, 5)}", names)
     if places := _places_to_edit(instruction, change, tested):
         return RecipeSign(f"it says to edit {listed(places, 5)}", places)
-    if sentence := _mend_after_a_cause(instruction):
+    if sentence := _fix_after_a_cause(instruction):
         return RecipeSign(f'it gives the cause, and then says "{listed([sentence])}"', [sentence])
     return None
 
 
 def _quoted_lines(instruction: str, change: MinedChange, tested: str) -> list[str]:
-    """The solution's lines that it has, if they are a third of the solution."""
+    """The solution's lines that the instruction quotes, if they are at least a third of them."""
     said = normalized(instruction)
     lines: set[str] = set()
     for file in change.source:
@@ -57,7 +57,7 @@ def _quoted_lines(instruction: str, change: MinedChange, tested: str) -> list[st
 
 
 def _inner_names(instruction: str, change: MinedChange, tested: str) -> list[str]:
-    """The names and files in it that only the solution needs, if there are several."""
+    """The names and files in the instruction that only the solution needs, if there are several."""
     code_words = set(_CODE_WORD.findall(instruction))
     inner = (code_words & added(change.source, "name")) - set(re.findall(r"\w+", tested))
     invented = [name for name in inner if name not in change.parent_text]
@@ -82,15 +82,15 @@ def _places_to_edit(instruction: str, change: MinedChange, tested: str) -> list[
     return sorted(name for name in inner if not name.endswith("__"))
 
 
-def _mend_after_a_cause(instruction: str) -> str | None:
-    """A sentence that says how to mend the code, after some that say what the code did.
+def _fix_after_a_cause(instruction: str) -> str | None:
+    """A sentence that says how to fix the code, after some that say what the code did.
 
     That is the usual form of a good commit message. A request is in the present tense.
     """
     body = instruction.strip().partition("\n")[2]
     past_verbs = 0
     for sentence in re.split(r"(?<=\.)\s+|\n\s*\n", body.strip()):
-        if past_verbs > 1 and _MEND.match(sentence):
+        if past_verbs > 1 and _FIX.match(sentence):
             return " ".join(sentence.split())
         past_verbs += len(_PAST_TENSE.findall(sentence))
     return None

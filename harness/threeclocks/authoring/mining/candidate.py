@@ -125,11 +125,12 @@ def read_candidate(
             first_failure = first_failure or failure
     if first_failure:
         raise first_failure
-    _tests_and_source(history, commit, changes, CustomProject(parent, "", options))
+    # No project was found. If the commit lacks tests or source anyway, this raises to say so.
+    _changed_tests(history, commit, changes, CustomProject(parent, "", options))
     raise CheckFailed("it changes no test file of a known runner (for another, give --test)")
 
 
-def _tests_and_source(
+def _changed_tests(
     history: GitHistory, commit: Commit, changes: Sequence[FileChange], project: Project
 ) -> list[str]:
     """The files in which a commit writes tests. Raises CheckFailed unless it changes source too."""
@@ -174,7 +175,7 @@ def _as_candidate(
     history: GitHistory, commit: Commit, text: str, changes: Sequence[FileChange], project: Project
 ) -> Candidate:
     options = project.options
-    written = _tests_and_source(history, commit, changes, project)
+    written = _changed_tests(history, commit, changes, project)
     covered = [path for path in written if options.covers(path)]
     if not (runnable := project.runnable(covered) or project.runnable(written)):
         raise CheckFailed("it changes no test file that can be run")

@@ -17,7 +17,8 @@ from threeclocks.spans.clock import seconds as to_seconds
 from threeclocks.spec.task import Task
 
 _FIRST_SEED, _SECOND_SEED, _LAST_SEED = 2, 3, 4
-_PATIENCE, _LEAST_PATIENCE_S = 10, 60  # times as long as the tests take with the change
+# Without the change, the tests may take this many times as long as with it, or at least a minute.
+_TIMEOUT_FACTOR, _SHORTEST_TIMEOUT_S = 10, 60
 
 
 class ProjectBroken(CheckFailed):
@@ -25,7 +26,7 @@ class ProjectBroken(CheckFailed):
 
 
 class InstallFailed(ProjectBroken):
-    """Its dependencies could not be installed, as they will not be for any commit that has them."""
+    """The dependencies could not be installed. Any commit that has the same ones will fail too."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class RunOfTests:
 
 @dataclass(frozen=True)
 class ClassifiedTests:
-    """The tests of each criterion, and those that are in neither because they do not hold."""
+    """The tests of each criterion, and the flaky ones, which are in neither."""
 
     behaviour: list[str]
     regression: list[str]
@@ -75,8 +76,8 @@ async def classify_tests(backend: Backend, task: Task, candidate: Candidate) -> 
         start_ns = now_ns()
         after = [await run(new, changed, _FIRST_SEED)]
         # The change may mend a hang, and waiting out the whole limit for that would be slow.
-        patience_s = max(_LEAST_PATIENCE_S, _PATIENCE * to_seconds(now_ns() - start_ns))
-        before = [await run(old, changed, _FIRST_SEED, min(round(patience_s), task.accept.seconds))]
+        timeout_s = max(_SHORTEST_TIMEOUT_S, _TIMEOUT_FACTOR * to_seconds(now_ns() - start_ns))
+        before = [await run(old, changed, _FIRST_SEED, min(round(timeout_s), task.accept.seconds))]
         _require_fixed_tests(before[0], after[0])
         before.append(await run(old, changed, _SECOND_SEED))
         after.append(await run(new, changed, _SECOND_SEED))

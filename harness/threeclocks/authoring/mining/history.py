@@ -29,7 +29,12 @@ class Commit:
 @dataclass(frozen=True)
 class FileChange:
     path: str
-    mode: int  # git's, afterwards; 0 for a deleted file
+    mode: int  # git's file mode after the change; 0 for a deleted file
+
+
+def is_url(repository: str) -> bool:
+    """Whether a repository is given by its URL, and not by its folder."""
+    return bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", repository))
 
 
 class GitHistory:
@@ -37,7 +42,7 @@ class GitHistory:
 
     def __init__(self, repository: str | Path) -> None:
         self._module = git = gitpython()
-        if re.match(r"\w+://|[\w.-]+@[\w.-]+:", str(repository)):
+        if is_url(str(repository)):
             raise BadInput(f"{redacted(str(repository))}: is a URL. Clone it, and name the folder.")
         given = Path(os.path.realpath(os.path.expanduser(repository)))
         try:

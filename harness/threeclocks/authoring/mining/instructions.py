@@ -1,14 +1,13 @@
 """A mined task's instruction, from a commit or a pull request."""
 
-import json
 import re
 from pathlib import Path
-from typing import Any
 
 from threeclocks.authoring.audit.flags import CLOSING
+from threeclocks.authoring.json_rows import read_json_rows
 from threeclocks.authoring.mining.history import Commit
 from threeclocks.errors import BadInput
-from threeclocks.spec.files import read_text, refuse_deep_nesting, too_deep
+from threeclocks.spec.files import refuse_deep_nesting
 from threeclocks.text import well_formed
 
 _TRAILER = re.compile(r"^([\w-]+-by|change-id|cc): .*\n?", re.IGNORECASE | re.MULTILINE)
@@ -19,9 +18,13 @@ class PullRequests:
     """The texts of pull requests, by commit and by number, from `gh pr list --json`."""
 
     def __init__(self, file: Path | None) -> None:
-        self._texts: dict[str, str] = {}
-        self._numbers: dict[str, str] = {}
-        for number, row in enumerate(_rows(file) if file else (), 1):
+        self._by_commit: dict[str, str] = {}
+        self._by_number: dict[str, str] = {}
+        if file is None:
+            return
+        rows = read_json_rows(file)
+        refuse_deep_nesting(rows, file)
+        for number, row in enumerate(rows, 1):
             row = row if isinstance(row, dict) else {}
             parts = [row.get("title"), row.get("body")]
             text = "\n\n".join(
@@ -36,37 +39,17 @@ class PullRequests:
                     "'commit' of at least 7 digits."
                 )
             if has_commit:
-                self._texts[commit] = text
+                self._by_commit[commit] = text
             if row.get("number"):
-                self._numbers[str(row["number"])] = text
+                self._by_number[str(row["number"])] = text
 
     def text_of(self, commit: Commit) -> str | None:
         """The text of the pull request that a commit's id or subject names, if there is one."""
-        starts = (commit.id[:length] for length in range(7, len(commit.id) + 1))
-        if text := next(filter(None, map(self._texts.get, starts)), None):
-            return text
+        for length in range(7, len(commit.id) + 1):  # the file may abbreviate the id
+            if text := self._by_commit.get(commit.id[:length]):
+                return text
         named = _NUMBER.search(commit.subject)
-        return self._numbers.get(named[1] or named[2]) if named else None
-
-
-def _rows(file: Path) -> list[Any]:
-    try:
-        rows = _parsed(read_text(file), file)
-    except RecursionError:
-        raise too_deep(file) from None
-    refuse_deep_nesting(rows, file)
-    return rows
-
-
-def _parsed(text: str, file: Path) -> list[Any]:
-    try:
-        value = json.loads(text)
-    except ValueError as error:
-        try:
-            return [json.loads(line) for line in text.split("\n") if line.strip()]
-        except ValueError:
-            raise BadInput(f"{file}: is neither JSON nor JSON Lines ({error}).") from None
-    return value if isinstance(value, list) else [value]
+        return self._by_number.get(named[1] or named[2]) if named else None
 
 
 def instruction(text: str) -> str | None:

@@ -19,13 +19,13 @@ from threeclocks.sandbox.protocol import Backend
 from threeclocks.text import count
 
 _MAX_BROKEN_IN_A_ROW = 6
-_MAX_BROKEN_AFTER_A_TASK = 20  # the set-up then works, and only a stretch of history fails
+_MAX_BROKEN_AFTER_A_TASK = 20  # a task shows that the set-up works, so older commits may work too
 _RANKED_PER_TASK, _FEWEST_RANKED = 4, 40
 _UNSHALLOW = "It is a shallow clone: run 'git fetch --unshallow' in it for the older commits."
 
 
 @dataclass(frozen=True)
-class Wanted:
+class MiningGoal:
     """How many tasks to stop at, and whether they are to be the best or the newest."""
 
     tasks: int | None
@@ -72,7 +72,7 @@ class Miner:
         return warnings
 
     async def mine(
-        self, commits: Iterable[Commit], wanted: Wanted, concurrency: int
+        self, commits: Iterable[Commit], goal: MiningGoal, concurrency: int
     ) -> list[MinedCommit]:
         """What became of each commit that was seen. The tasks do not depend on the concurrency."""
         running: set[asyncio.Task[None]] = set()
@@ -80,9 +80,9 @@ class Miner:
         def may_start_another() -> bool:
             if self._has_given_up or len(running) >= concurrency:
                 return False
-            return wanted.tasks is None or self._kept + len(running) < wanted.tasks
+            return goal.tasks is None or self._kept + len(running) < goal.tasks
 
-        candidates = self._ranked(commits, wanted) if wanted.best else self._candidates(commits)
+        candidates = self._ranked(commits, goal) if goal.best else self._candidates(commits)
         try:
             async with asyncio.TaskGroup() as group:
                 async for candidate in candidates:
@@ -113,9 +113,11 @@ class Miner:
             self.mined_instructions[commit.id] = candidate.instruction
             yield candidate
 
-    async def _ranked(self, commits: Iterable[Commit], wanted: Wanted) -> AsyncIterator[Candidate]:
+    async def _ranked(
+        self, commits: Iterable[Commit], goal: MiningGoal
+    ) -> AsyncIterator[Candidate]:
         """The newest candidates with the best first, and then older ones in the same way."""
-        size = max(_RANKED_PER_TASK * (wanted.tasks or 0), _FEWEST_RANKED)
+        size = max(_RANKED_PER_TASK * (goal.tasks or 0), _FEWEST_RANKED)
         newest_first = self._candidates(commits)
         while True:
             batch = []
@@ -126,12 +128,10 @@ class Miner:
             if not batch:
                 return
             self._notify(f"ranking {count(len(batch), 'commit')} that change tests and source")
-            for candidate in batch:
+            for candidate in batch:  # this result stands unless the candidate is tried
                 commit = candidate.commit
                 self._results[commit.id] = _skipped(commit, CheckFailed("others ranked higher"))
-            for candidate in await asyncio.to_thread(
-                best_first, batch, has_writer=wanted.has_writer
-            ):
+            for candidate in await asyncio.to_thread(best_first, batch, has_writer=goal.has_writer):
                 yield candidate
 
     async def _try(self, candidate: Candidate) -> None:

@@ -1,5 +1,6 @@
 """The user's options for `tasks mine` and `tasks import`."""
 
+import posixpath
 from dataclasses import dataclass
 
 from threeclocks.sandbox.protocol import File
@@ -29,4 +30,9 @@ class MiningOptions:
 
     def covers(self, path: str) -> bool:
         """Whether a path is under one of the `--path`s, if any were given."""
-        return not self.paths or any(f"{path}/".startswith(f"{folder}/") for folder in self.paths)
+        return not self.paths or any(is_under(path, folder) for folder in self.paths)
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies in it. The top of the repository is ''."""
+    return f"{path}/".startswith(posixpath.join(folder, ""))

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
+from threeclocks.authoring.json_rows import EXPORT_HINT, read_json_rows
 from threeclocks.errors import BadInput
-from threeclocks.spec.files import validate
+from threeclocks.spec.files import not_blank, validate
 from threeclocks.spec.harbor import ImageName
 
 _HEADER = re.compile(
@@ -51,15 +51,12 @@ def _patch(value: str) -> str:
     return value.removesuffix("\n") + "\n" if value.strip() else ""
 
 
-def _not_blank(value: str) -> str:
-    if not value.strip():
-        raise ValueError("is empty. Give it a value.")
-    return value
+def _test_id(value: str) -> str:
+    not_blank(value)
+    return value  # a space at either end may be a part of a test's parameters
 
 
-Tests = Annotated[
-    tuple[Annotated[str, AfterValidator(_not_blank)], ...], BeforeValidator(_test_ids)
-]
+Tests = Annotated[tuple[Annotated[str, AfterValidator(_test_id)], ...], BeforeValidator(_test_ids)]
 Patch = Annotated[str, BeforeValidator(lambda value: value or ""), AfterValidator(_patch)]
 
 
@@ -73,7 +70,7 @@ class Row(BaseModel):
     ]
     repo: Annotated[str, _matching(r"\w[\w.-]*(/\w[\w.-]*)*", "a repository, such as 'org/app'")]
     base_commit: Annotated[str, _matching(r"[0-9a-fA-F]{7,40}", "a commit's id")]
-    problem_statement: Annotated[str, AfterValidator(_not_blank)]
+    problem_statement: Annotated[str, AfterValidator(not_blank)]
     patch: Patch = ""
     test_patch: Patch
     FAIL_TO_PASS: Annotated[Tests, Field(min_length=1)]
@@ -91,7 +88,8 @@ def read_rows(file: Path) -> dict[str, Row]:
     """The rows, by their place in the file. Raises BadInput for the first that is invalid."""
     rows: dict[str, Row] = {}
     seen = set()
-    for where, value in _values(file):
+    for number, value in enumerate(read_json_rows(file), 1):
+        where = f"{file}: row {number}"
         if not isinstance(value, dict):
             raise BadInput(f"{where}: should be an object with instance_id, repo and the rest.")
         row = rows[where] = validate(Row, value, where)
@@ -99,33 +97,5 @@ def read_rows(file: Path) -> dict[str, Row]:
             raise BadInput(f"{where}: instance_id: an earlier row has it too. Remove one.")
         seen.add(row.instance_id.lower())
     if not rows:
-        raise BadInput(f"{file}: has no rows. Export them as JSON or JSON Lines.")
+        raise BadInput(f"{file}: has no rows. {EXPORT_HINT}")
     return rows
-
-
-def _values(file: Path) -> Iterator[tuple[str, Any]]:
-    hint = "Export the rows as JSON or JSON Lines."
-    try:
-        data = file.read_bytes()  # whole sets are larger than the files that people type
-        text = data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise BadInput(f"{file}: cannot be read ({error.strerror}). Check the path.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{file}: is not text. {hint}") from None
-    decoder, space, number = json.JSONDecoder(), re.compile(r"\s*"), 0
-    at = len(text) - len(text.lstrip())
-    while at < len(text):
-        try:
-            value, at = decoder.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            raise BadInput(
-                f"{file}: line {error.lineno} is not JSON ({error.msg}). {hint}"
-            ) from None
-        except ValueError:  # Python reads no integer of more than 4,300 digits
-            raise BadInput(f"{file}: holds a number with too many digits. {hint}") from None
-        except RecursionError:
-            raise BadInput(f"{file}: is nested too deeply. {hint}") from None
-        at = next(space.finditer(text, at)).end()
-        for row in value if isinstance(value, list) else [value]:
-            number += 1
-            yield f"{file}: row {number}", row

@@ -8,11 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 from threeclocks.accept.workspace.protection import PROTECTED
+from threeclocks.authoring.audit.change import PATCH
 from threeclocks.authoring.draft import drafting
 from threeclocks.authoring.mining import only
 from threeclocks.authoring.mining.candidate import SOLVE, list_file, tree_of
-from threeclocks.authoring.mining.history import GitHistory
+from threeclocks.authoring.mining.history import GitHistory, is_url
 from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
+from threeclocks.authoring.mining.projects.base import carried_file
 from threeclocks.authoring.mining.projects.python import PYTEST, PythonProject
 from threeclocks.authoring.swebench import listed
 from threeclocks.authoring.swebench.rows import Row, paths_in
@@ -23,7 +25,6 @@ from threeclocks.sandbox.protocol import File
 from threeclocks.spec.task import load_task
 
 _DEFAULT_MIRROR = "https://github.com"
-_URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 _PYTEST = f"{PYTEST} {PLACEHOLDER}"
 # These two test with runners of their own, and their rows name tests as those do.
 _DJANGO = f"python3 tests/runtests.py -v 2 --settings=test_sqlite --parallel 1 {PLACEHOLDER}"
@@ -94,17 +95,17 @@ def _files(row: Row, where: str, options: MiningOptions, mirror: str | None) -> 
     }
     texts = {
         "task.toml": _NOTE + "".join(toml_table(name, keys) for name, keys in tables.items()),
-        "instruction.md": row.problem_statement.strip() + "\n",
+        "instruction.md": f"{row.problem_statement}\n",
         "tests/test.patch": row.test_patch,
     }
     files = [File(path, "file", text.encode(errors="replace")) for path, text in texts.items()]
     if row.patch:
-        files.append(File("solution/change.patch", "file", row.patch.encode(errors="replace")))
+        files.append(File(PATCH, "file", row.patch.encode(errors="replace")))
         files.append(File("solution/solve.sh", "file", SOLVE))
     return [
         *files,
-        File("tests/listed.py", "file", Path(listed.__file__).read_bytes()),
-        File("tests/only.py", "file", Path(only.__file__).read_bytes()),
+        carried_file(listed.__file__),
+        carried_file(only.__file__),
         list_file("touched", paths_in(row.test_patch)),
         *(list_file(name, ids) for name, ids in lists.items()),
     ]
@@ -145,7 +146,7 @@ def _command(row: Row, where: str, given: str | None) -> str:
 def _from_source(row: Row, where: str, options: MiningOptions, mirror: str) -> Keys:
     """The `[workspace]` keys of a task that is built from its repository, not from an image."""
     keys = {"sandbox": options.base, "commit": row.base_commit}
-    if _URL.match(mirror):
+    if is_url(mirror):
         if len(row.base_commit) < 40:
             raise BadInput(
                 f"{where}: base_commit: give all 40 hex digits, or a folder as --mirror."

@@ -56,8 +56,10 @@ class UsageCounter:
         reply.unknown_usage = (*unknown_keys(merged, _KNOWN), *sorted(kinds))
 
     def _iterations(self) -> list[Json]:
-        """Each sampling of the call. The top-level counts leave out those of an advisor, of a
-        compaction and of a refused attempt."""
+        """The usage of each time that a model ran for this call.
+
+        The top-level counts leave out an advisor, a compaction and a refused attempt.
+        """
         iterations = list(self._usage_json.get("iterations") or ())
         if not any(iteration.get("type") in _ANSWERS for iteration in iterations):
             iterations.append(self._usage_json)

@@ -61,7 +61,7 @@ def request(model: Model, system: str, tools: Sequence[Tool], history: list[Json
         # The top-level `cache_control` caches up to the last message, which no other trial has.
         content = [{"type": "text", "text": system, "cache_control": body["cache_control"]}]
     elif model.has_cache_breakpoints and model.table.cache == "shared":
-        # So does OpenAI's implicit breakpoint.
+        # OpenAI's implicit breakpoint is at the last message too.
         mark = {"mode": "explicit"}
         content = [{"type": "text", "text": system, "prompt_cache_breakpoint": mark}]
     body["messages"] = [{"role": "system", "content": content}, *history] if system else history
@@ -277,9 +277,8 @@ class _ChatReader:
         if self._details:
             message["reasoning_details"] = self._details
         if ending_of(reply.stop_reason) is Ending.OUTPUT_CAP:
-            self._calls = [
-                partial for partial in self._calls if partial.name
-            ]  # cut before its name
+            # The cap may have cut the last call before its name.
+            self._calls = [partial for partial in self._calls if partial.name]
         for partial in self._calls:
             call_id = partial.id or f"call_{os.urandom(6).hex()}"
             call = ToolCall(call_id, partial.name, "".join(partial.arguments))

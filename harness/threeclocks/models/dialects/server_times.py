@@ -5,15 +5,15 @@ from threeclocks.spec.providers import Json
 
 _MS = 1e-3
 _MAX_AMOUNT = 1e9
+_PHASE_KEYS = ("queue_time", "prompt_time", "completion_time")
 
 
 def server_times(event: Json, usage: Json) -> ServerTimes | None:
     """The timings in one chunk, or None if it has none."""
-    cerebras_keys = ("queue_time", "prompt_time", "completion_time")
     if times := event.get("time_info"):  # Cerebras
-        return ServerTimes(*_read(times, *cerebras_keys))
+        return ServerTimes(*_read(times, *_PHASE_KEYS))
     if "prompt_time" in usage:  # Groq
-        return ServerTimes(*_read(usage, *cerebras_keys))
+        return ServerTimes(*_read(usage, *_PHASE_KEYS))
     if times := event.get("timings"):  # llama.cpp
         return ServerTimes(None, *_read(times, "prompt_ms", "predicted_ms", scale=_MS))
     if times := event.get("metrics"):  # vLLM, whose first token is counted from the queue's end

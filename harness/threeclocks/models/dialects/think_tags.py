@@ -20,13 +20,14 @@ class ThinkTags:
         self._inside = False
         self._awaiting_close = True
         self._tail = ""
-        self.found = False
+        self.found = False  # whether the text held thinking
 
     def feed(self, at_ns: int, text: str) -> None:
         if self._undecided is not None:
             self._undecided.append((at_ns, text))
             start = "".join(piece for _, piece in self._undecided).lstrip()
-            if not _OPEN.startswith(start) or start == _OPEN:
+            may_become_the_tag = _OPEN.startswith(start) and start != _OPEN
+            if not may_become_the_tag:
                 self.found = self._inside = start.startswith(_OPEN)
                 self.flush()
         elif not self._awaiting_close:

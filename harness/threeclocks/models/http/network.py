@@ -18,7 +18,8 @@ from anyio.streams.tls import TLSAttribute, TLSStream
 from threeclocks.models.http.timestamped_reader import TimestampedReader
 from threeclocks.spans.clock import now_ns
 
-_READS_WITHOUT_PAUSE = 1  # more would let many streams that are behind hold up the loop
+# Queued reads that a stream may take before it yields. More would let a backlog block the loop.
+_READS_WITHOUT_PAUSE = 1
 
 
 @dataclass

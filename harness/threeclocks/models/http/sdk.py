@@ -39,7 +39,7 @@ class Sdk:
 
 
 def import_sdks(models: Iterable[Model]) -> None:
-    """Does the slow part of `open_sdk` ahead, for a caller that has to wait for something else."""
+    """Imports the models' SDKs, for a caller that would otherwise be idle before `open_sdk`."""
     with hidden(*_SDK_VARIABLES):
         for model in models:
             importlib.import_module("anthropic" if model.api == "anthropic" else "openai")
@@ -153,7 +153,7 @@ def _send_by_create(resource: Any, fixed: Json, headers: Json) -> Send:
 
     @asynccontextmanager
     async def send(body: Json) -> AsyncIterator[httpx2.Response]:
-        # As `extra_body`: typed parameters are walked again on each call.
+        # The SDK would walk a typed parameter on each call, and leaves `extra_body` alone.
         async with create(**fixed, extra_body=body, extra_headers=headers) as response:
             yield response.http_response
 

@@ -65,7 +65,8 @@ class _Poller:
         for key, _ in self._selector.select(0):
             key.data.fill()
 
-    def leave(self) -> None:
+    def release(self) -> None:
+        """Counts one reader less, and closes the poller after the last."""
         self.readers -= 1
         if not self.readers:
             del _POLLERS[self._loop]
@@ -152,5 +153,5 @@ class TimestampedReader:
         if self.raw.fileno() >= 0:
             if not self._ended:
                 self._add(Read(b"", now_ns(), 0), last=True)
-            self.poller.leave()
+            self.poller.release()
             self.raw.close()

@@ -1,7 +1,6 @@
 """Warns of a server's context that is too small for an agent, which looks like a weak model."""
 
 import asyncio
-import re
 from collections.abc import Iterable
 
 from threeclocks.models.endpoint import Endpoint
@@ -17,7 +16,6 @@ _ADVICE = {
     "sglang": "Raise its --context-length.",
     "tgi": "Raise its --max-total-tokens.",
 }
-_IN_OLLAMAS_CLOUD = re.compile(r"[:-]cloud$")  # where a model has its whole context
 
 
 async def context_warnings(endpoints: Iterable[Endpoint]) -> list[str]:
@@ -39,7 +37,8 @@ async def context_warning(endpoint: Endpoint, listed_tokens: int | None = None) 
 def _warning(model: Model, tokens: int | None) -> str | None:
     kind = deployment.kind_of(model)
     advice = _ADVICE.get(kind, "Give it a larger one.")
-    if tokens is None and kind == "ollama" and not _IN_OLLAMAS_CLOUD.search(model.id):
+    # A model in Ollama's cloud has its whole context.
+    if tokens is None and kind == "ollama" and not deployment.is_in_ollamas_cloud(model):
         return (
             f"Ollama does not say what context {model.name} will get. With under 24 GiB of GPU "
             "memory its default is 4,096 tokens, and it drops the rest of a conversation with no "

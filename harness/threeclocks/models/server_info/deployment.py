@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.http.transport import NETWORK_ERRORS
 from threeclocks.spec.arm import DeploymentTable
-from threeclocks.spec.model import CUSTOM, Model
-from threeclocks.spec.providers import Json
+from threeclocks.spec.model import Model
+from threeclocks.spec.providers import CUSTOM, Json
 
-Facts = dict[str, str | int]  # under the keys of `Deployment`
+Facts = dict[str, str | int]  # under the keys of `DeploymentTable`
 
 _OLLAMAS_PORT = 11434
 _TIMEOUT_S = 10
@@ -30,6 +30,10 @@ def kind_of(model: Model) -> str:
     if model.provider is CUSTOM and urlsplit(model.base_url or "").port == _OLLAMAS_PORT:
         return "ollama"
     return model.provider.name
+
+
+def is_in_ollamas_cloud(model: Model) -> bool:
+    return model.id.endswith((":cloud", "-cloud"))
 
 
 async def reported(endpoint: Endpoint) -> Facts:

@@ -28,7 +28,8 @@ _GAUGES = {
 }
 # A page is mostly histograms. Parsing those would hold up the loop that stamps tokens.
 _WANTED = re.compile(rb"\n((?:%s)[{ \t][^\n]*)" % "|".join(_GAUGES).encode())
-_REPEATS = ("tp_rank", "pp_rank", "moe_ep_rank")  # SGLang's ranks of one replica share its requests
+# Each of SGLang's ranks in one replica reports the same requests, so they count once.
+_RANK_LABELS = ("tp_rank", "pp_rank", "moe_ep_rank")
 _NO_READING = 2**50  # DCGM gives a number near 2**63 for a field that it cannot read
 
 
@@ -39,7 +40,7 @@ def load(pages: Iterable[bytes]) -> dict[str, float]:
         readings: dict[tuple[str, frozenset[tuple[str, str]]], float] = {}
         for sample in _samples(page):
             labels = frozenset(
-                (label, text) for label, text in sample.labels.items() if label not in _REPEATS
+                (label, text) for label, text in sample.labels.items() if label not in _RANK_LABELS
             )
             series = (_GAUGES[sample.name], labels)
             readings[series] = max(readings.get(series, 0), sample.value)

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import httpx2
 
 from threeclocks.models.endpoint import Endpoint
-from threeclocks.models.server_info.deployment import kind_of
-from threeclocks.spec.model import CUSTOM, Model
-from threeclocks.spec.providers import Json
+from threeclocks.models.server_info.deployment import is_in_ollamas_cloud, kind_of
+from threeclocks.spec.model import Model
+from threeclocks.spec.providers import CUSTOM, Json
 
 _MAX_PAGES = 50
 # The others answer to any name, or also serve private deployments and old names.
@@ -56,8 +56,10 @@ class ModelList:
         kind, owners = kind_of(model), {card.get("owned_by") for card in self.cards}
         if self.has_more or any("*" in name for name in self.ids):
             return False
-        if owners & {"llamacpp", "sglang"} or re.search(r"[:-]cloud$|^@", model.id):
-            return False  # they answer to any name; Ollama's cloud and OpenRouter's presets
+        if owners & {"llamacpp", "sglang"}:
+            return False  # they answer to any name
+        if is_in_ollamas_cloud(model) or model.id.startswith("@"):
+            return False  # neither that cloud's models nor OpenRouter's @presets are listed
         if not self.cards:  # as from a key that may list nothing
             return kind == "ollama"
         if kind in _LIST_ALL_THEY_SERVE:

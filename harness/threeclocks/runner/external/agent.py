@@ -244,6 +244,6 @@ class ExternalAgent:
             return None
         if call.failure.kind == "key" and endpoint.model.table.api_key_command:
             endpoint.credentials.expire(endpoint.credentials.key)
-        elif call.failure.is_of_the_account and thread.agent:
+        elif call.failure.is_account_error and thread.agent:
             return self._failing
         return self._failing if thread.failures > self._experiment.limits.retries else None

@@ -52,7 +52,7 @@ class EndpointChecks(RunCalls):
     async def fails_again(self, endpoint: Endpoint, failed: Call) -> bool:
         """Whether the very request of `failed` fails once more, and in the same way."""
         assert failed.failure and failed.failed_request is not None
-        call, model = endpoint.call_again(failed), failed.priced_as or endpoint.model
+        call, model = failed.again(), failed.priced_as or endpoint.model
         try:
             async with asyncio.timeout(self._seconds):
                 await wait_until_allowed(endpoint, self, self._run_span)

@@ -57,6 +57,6 @@ def _ending_of_provider_error(error: GaveUp, state: RunState) -> TrialEnding:
     failure = error.failure
     if failure.by_policy:
         return TrialEnding(Outcome.FAILED, f"the provider refused the prompt ({failure.summary})")
-    if failure.cannot_follow_a_task and (stop := state.halt_for(error)):
+    if failure.is_unrelated_to_prompt and (stop := state.halt_for(error)):
         return TrialEnding(Outcome.INTERRUPTED, stop.reason)
     return TrialEnding(Outcome.FAILED, f"the provider kept failing ({failure.summary})", error)

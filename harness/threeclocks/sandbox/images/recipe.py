@@ -16,6 +16,7 @@ from threeclocks.sandbox.images.urls import redacted
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.sandbox.protocol import CommandResult, File, FileError, Sandbox
 from threeclocks.spec.external_agent import ExternalAgentSpec
+from threeclocks.spec.files import check_variable
 from threeclocks.spec.harbor import expanded
 from threeclocks.spec.task import Task
 from threeclocks.text import printable
@@ -110,8 +111,7 @@ def check(task: Task, permissions: Permissions) -> None:
     expanded(environment.env, permissions.variables, f"{task.file}: environment.env")
     expanded(task.harbor.verifier.env, permissions.variables, f"{task.file}: verifier.env")
     for name, value in task.workspace.env.items():
-        if not name or "=" in name or "\0" in name + value:
-            raise BadInput(f"{task.file}: workspace.env: {name!r} cannot be a variable. Rename it.")
+        check_variable(name, value, f"{task.file}: workspace.env")
     check_links(task.folder)
     read_recipe(task)
 

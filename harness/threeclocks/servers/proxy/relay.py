@@ -12,7 +12,7 @@ from threeclocks.models.http.transport import NETWORK_ERRORS
 from threeclocks.models.stream import MAX_REPLY_BYTES
 from threeclocks.servers.proxy.routes import NOT_PASSED_ON
 
-# It never matches a model's words, whose quotes and line breaks are escaped.
+# The sign of an error event. A model's words never match: their quotes and newlines are escaped.
 _ERROR = re.compile(rb'"error"|^event: ?error', re.MULTILINE)
 _BLANK_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
 _KEEP_ALIVE = re.compile(rb"(?:\s|:[^\r\n]*[\r\n])*")
@@ -25,7 +25,8 @@ class Relay:
     """
 
     def __init__(self, request: web.BaseRequest, scrub: Callable[[str], str] | None) -> None:
-        self._request, self._scrub = request, scrub or str
+        self._request = request
+        self._scrub = scrub or (lambda text: text)
         self._has_keys = scrub is not None
         self._held_back = bytearray()  # an event, or a reply in one piece
         self._response: web.StreamResponse | None = None

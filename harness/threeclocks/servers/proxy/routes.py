@@ -17,10 +17,10 @@ CALLS: dict[str, Api] = {
     "/v1/responses": "openai-responses",
     "/v1/responses/compact": "openai-responses",
 }
-_FREE = re.compile(
+_FREE_REQUESTS = re.compile(
     r"POST /v1/(messages/count_tokens|responses/input_tokens)|GET /v1/models(/\w[\w.:-]*)?"
 )
-# These are about one connection, or about an encoding that the proxy must be able to read.
+# These headers are about one connection, or about an encoding that the proxy must be able to read.
 NOT_PASSED_ON = frozenset(
     """connection keep-alive proxy-authorization proxy-connection te trailer transfer-encoding
     upgrade expect host content-length accept-encoding""".split()  # noqa: SIM905
@@ -37,8 +37,9 @@ class Route:
     """The endpoints behind one base URL, the main one first."""
 
     endpoints: Sequence[Endpoint]
-    adds_keys: bool  # False: the agent's own pass through, and so does any path
-    by_header: Mapping[str, Endpoint] = field(default_factory=dict)  # for requests that have it
+    adds_keys: bool  # False: the agent's own keys are passed on, and any path is served
+    # With the agent's own keys: the endpoint for the requests that have a certain header.
+    by_header: Mapping[str, Endpoint] = field(default_factory=dict)
 
     def endpoint(
         self, method: str, path: str, parsed: ParsedRequest, headers: Mapping[str, str]
@@ -50,7 +51,7 @@ class Route:
                     return endpoint
             return self.endpoints[0]
         is_call = method == "POST" and path in CALLS
-        if not is_call and not _FREE.fullmatch(f"{method} {path}"):
+        if not is_call and not _FREE_REQUESTS.fullmatch(f"{method} {path}"):
             raise NotServed(f"{method} {path} is not served")
         candidates = self.endpoints
         if method != "GET":
@@ -111,7 +112,7 @@ def _serves(model: Model, path: str) -> bool:
 
 
 def priced_as(model: Model, parsed: ParsedRequest) -> Model:
-    """The model that this call asks for. An arm's price for tokens is its own model's alone."""
+    """The model that this call asks for. The arm's price for tokens applies to no other model."""
     model = replace(model, body=parsed.settings)
     if parsed.model in (None, model.id):
         return model

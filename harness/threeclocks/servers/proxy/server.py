@@ -101,9 +101,8 @@ class Proxy:
         if (route := self._routes.get(route_name)) is None:
             raise NotServed(f"{request.method} {request.rel_url.raw_path} is outside the base URL")
         if "upgrade" in request.headers.get("connection", "").lower() and request.method == "GET":
-            return error_response(
-                426, "WebSockets are not served"
-            )  # clients then fall back on HTTP
+            # Clients then fall back on HTTP.
+            return error_response(426, "WebSockets are not served")
         raw_path = f"/{rest}"
         path = raw_path.partition("?")[0]
         api = CALLS.get(path) if request.method == "POST" else None
@@ -189,7 +188,7 @@ async def _read_body(request: web.BaseRequest) -> bytes | None:
 
 def _parse(body: bytes, api: Api) -> ParsedRequest:
     """What can be read of a request. Refusing a malformed one is the provider's job."""
-    # The first is quicker, and the second takes the half surrogate pairs that JavaScript writes.
+    # pydantic's parser is quicker, but refuses the lone surrogates that JavaScript may write.
     for parse_json in (from_json, json.loads):
         with suppress(*MALFORMED):
             fields = parse_json(body)

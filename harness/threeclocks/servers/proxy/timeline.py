@@ -21,7 +21,7 @@ from threeclocks.spans.tracer import ActiveSpan, Attributes
 _QUICKEST_PERSON_NS = 500_000_000
 _MOST_UNDECIDED = 4  # threads with no tools, before one is taken for the main one
 _REMEMBERED = 256  # threads and tool calls, against which a new request is matched
-_SHORTEST_DELEGATION = 16  # characters
+_SHORTEST_DELEGATION_CHARS = 16
 # Claude Code's and Codex's tools that do nothing but wait for an answer.
 _QUESTIONS = {"AskUserQuestion", "ExitPlanMode", "request_user_input"}
 
@@ -123,9 +123,10 @@ class AgentTimeline:
     def wait_for_person(
         self, until_ns: int, message: str = "", least_ns: int = _QUICKEST_PERSON_NS
     ) -> None:
-        """Sets apart the time since the last call of any agent, if the main one is idle.
+        """Counts the time since any agent's last call as a wait for the person, if all are idle.
 
-        A sub-agent's tool does not count: one that was interrupted never gets its result.
+        A sub-agent with a tool still open counts as idle, since a tool that was interrupted never
+        gets its result.
         """
         main, sub_agents = self.main, self._sub_agents[-_REMEMBERED:]
         if not (self._attended and main and main.is_idle):
@@ -169,7 +170,8 @@ class AgentTimeline:
         threads += reversed(self._sub_agents[-_REMEMBERED:])
         threads += reversed(self._toolless)
         candidates = [thread for thread in threads if not thread.busy]
-        # Some servers number tool calls afresh in each conversation, so like openings go first.
+        # Some servers number tool calls afresh in each conversation, so ids may match by chance.
+        # Threads with the same opening are therefore tried first.
         candidates.sort(key=lambda thread: thread.request.opening != request.opening)
         answered_ids = {result.call_id for result in request.results}
         for thread in candidates:
@@ -197,7 +199,8 @@ class AgentTimeline:
             self._assign_undecided()
             return thread
         if request.replies and request.opening == main.request.opening and not main.is_idle:
-            fork = Thread(SIDE_AGENT, request, at_ns)  # of the conversation, to ask something aside
+            # The agent has copied its conversation, to ask something aside.
+            fork = Thread(SIDE_AGENT, request, at_ns)
             self._toolless.append(fork)
             return fork
         if self._restarts_main(main, request):
@@ -227,7 +230,7 @@ class AgentTimeline:
         return thread
 
     def _restarts_main(self, main: Thread, request: ParsedRequest) -> bool:
-        """Whether the main agent has begun anew: after a compaction, or at the person's word."""
+        """Whether the main agent has started a new conversation, as after a compaction."""
         if main.busy or _is_delegated_by(self._recent_tool_calls, request):
             return False
         last = main.request
@@ -254,9 +257,9 @@ class AgentTimeline:
                 main = named[-1] if named else undecided[-1]
             self.main = main
             self._main_span.set(_prompt_attributes(main.request))
-        of_main = self.main.request
+        main_request = self.main.request
         for thread in undecided:
-            is_like_main = not of_main.tools and thread.request.model == of_main.model
+            is_like_main = not main_request.tools and thread.request.model == main_request.model
             thread.agent = MAIN_AGENT if is_like_main else SIDE_AGENT
             while thread.unwritten:
                 self._write(thread, thread.unwritten.pop(0))
@@ -342,4 +345,4 @@ def _is_delegated_by(calls: Sequence[ToolCall], request: ParsedRequest) -> bool:
     values = (value for call in calls for value in (call.parsed() or {}).values())
     texts = (value.strip() for value in values if isinstance(value, str))
     opening = request.opening.rstrip()
-    return any(len(text) >= _SHORTEST_DELEGATION and opening.endswith(text) for text in texts)
+    return any(len(text) >= _SHORTEST_DELEGATION_CHARS and opening.endswith(text) for text in texts)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from threeclocks.servers.simulated import wire
-from threeclocks.servers.simulated.families import check_claude_settings, family_of
+from threeclocks.servers.simulated.families import check_claude_settings, simulated_family
 from threeclocks.servers.simulated.wire import DueEvent, Prompt, RequestRefused, SimulatedAnswer
 from threeclocks.spec.providers import Json
 
@@ -30,7 +30,7 @@ _DELTAS = {
 
 def parse_prompt(body: Json) -> Prompt:
     wire.check_keys(body, _KEYS)
-    check_claude_settings(family_of(body["model"]), body)
+    check_claude_settings(simulated_family(body["model"]), body)
     messages = [(message["role"], _blocks(message["content"])) for message in body["messages"]]
     system = _blocks(body.get("system") or [])
     bindings = _bindings(body, system, [blocks for _, blocks in messages])
@@ -66,7 +66,8 @@ def parse_prompt(body: Json) -> Prompt:
             {key: value for key, value in block.items() if key != "cache_control"}
             for block in blocks
         ],
-        asked=wire.content_text(messages[0][1]) + "".join(block["content"] for block in summaries),
+        opening=wire.content_text(messages[0][1])
+        + "".join(block["content"] for block in summaries),
         turn=len(replies),
         max_tokens=body["max_tokens"],
         cache=_cache_mode(marks),
@@ -95,7 +96,8 @@ def _clear_results(body: Json, messages: list[tuple[str, list[Json]]]) -> int:
     for edit in (body.get("context_management") or {}).get("edits", ()):
         trigger = edit.get("trigger", {})
         if trigger.get("type") == "tool_uses" and len(results) > trigger["value"]:
-            old = results[: -edit.get("keep", {"value": 3})["value"] or None]
+            kept = edit.get("keep", {"value": 3})["value"]
+            old = results[: max(len(results) - kept, 0)]
             for result in old:
                 result["content"] = "[cleared]"
             return len(old)
@@ -112,7 +114,7 @@ def _bindings(body: Json, system: list[Json], messages: list[list[Json]]) -> lis
     """The digest to which thinking is bound in each message, and last in the coming reply."""
     on_mismatch = (body.get("thinking") or {}).get("block_binding") or {}
     dropped = on_mismatch.get("prefix_mismatch_behavior") == "drop_block"
-    if dropped or not family_of(body["model"]).binds_thinking:
+    if dropped or not simulated_family(body["model"]).binds_thinking:
         return [""] * (len(messages) + 1)
     instructions = [block for block in system if not block["text"].startswith(_BILLING_LINE)]
     return wire.bindings(

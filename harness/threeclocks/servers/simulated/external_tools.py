@@ -29,7 +29,7 @@ def adapt_to_tools(reply: ScriptedReply, prompt: Prompt) -> ScriptedReply:
         return reply.model_copy(update={"call": tuple(map(_in_a_script, reply.call))})
     commands = [_command(call.tool, call.arguments) for call in reply.call]
     if not commands:
-        commands = _FINISH_COMMAND.findall(prompt.asked)[:1]
+        commands = _FINISH_COMMAND.findall(prompt.opening)[:1]
     is_builtin_agent = {"bash", "read", "edit"} <= prompt.tools.keys()
     if (
         not (shell and commands)

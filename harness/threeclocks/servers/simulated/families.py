@@ -16,7 +16,7 @@ _GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
 
 
 @dataclass(frozen=True)
-class Family:
+class SimulatedFamily:
     """What a model's name says of it. A name of no known family gets no rule of its own."""
 
     maker: str = ""  # claude, gpt, gpt-oss or gemini
@@ -37,16 +37,16 @@ class Family:
         return self.is_from("gpt", 5, 6)
 
 
-def family_of(model: str) -> Family:
+def simulated_family(model: str) -> SimulatedFamily:
     name = model.lower()
     if claude := _CLAUDE.search(name):
-        return Family("claude", claude[1], (int(claude[2]), int(claude[3] or 0)))
+        return SimulatedFamily("claude", claude[1], (int(claude[2]), int(claude[3] or 0)))
     if gpt := _GPT.search(name):
-        return Family("gpt", version=(int(gpt[1]), int(gpt[2] or 0)))
-    return Family(next((maker for maker in ("gpt-oss", "gemini") if maker in name), ""))
+        return SimulatedFamily("gpt", version=(int(gpt[1]), int(gpt[2] or 0)))
+    return SimulatedFamily(next((maker for maker in ("gpt-oss", "gemini") if maker in name), ""))
 
 
-def check_claude_settings(family: Family, body: Json) -> None:
+def check_claude_settings(family: SimulatedFamily, body: Json) -> None:
     """Raises RequestRefused for a setting that this Claude model does not take."""
     if family.maker != "claude":
         return
@@ -56,18 +56,15 @@ def check_claude_settings(family: Family, body: Json) -> None:
     fixed_sampling = family.is_from("claude", 4, 7) or thinking in ("enabled", "adaptive")
     if fixed_sampling and body.get("temperature", 1) != 1:
         raise RequestRefused("temperature: is not supported for this model, or while it thinks.")
-    if (
-        family.size == "haiku"
-        and family.version < (5, 0)
-        and "effort" in body.get("output_config", {})
-    ):
+    is_old_haiku = family.size == "haiku" and family.version < (5, 0)
+    if is_old_haiku and "effort" in body.get("output_config", {}):
         raise RequestRefused("output_config.effort: is not supported for this model.")
     max_tokens = 128_000 if family.is_from("claude", 4, 6) else 64_000
     if body["max_tokens"] > max_tokens:
         raise RequestRefused(f"max_tokens: is more than {max_tokens}, the most for this model.")
 
 
-def _thinking_types(family: Family) -> set[str]:
+def _thinking_types(family: SimulatedFamily) -> set[str]:
     types = {"enabled", "adaptive", "disabled"}
     if not family.is_from("claude", 4, 6):
         types.remove("adaptive")
@@ -84,12 +81,12 @@ def _thinking_types(family: Family) -> set[str]:
 def cache_details(answer: SimulatedAnswer) -> Json:
     """The details of OpenAI's count of input tokens."""
     details = {"cached_tokens": answer.cache_read_tokens}
-    if family_of(answer.model).charges_cache_writes:
+    if simulated_family(answer.model).charges_cache_writes:
         details["cache_write_tokens"] = answer.cache_write_tokens
     return details
 
 
-def check_gpt_settings(family: Family, body: Json) -> None:
+def check_gpt_settings(family: SimulatedFamily, body: Json) -> None:
     """Raises RequestRefused by the rules that Chat Completions and Responses share."""
     if family.maker == "gpt" and "prompt_cache_options" in body and not family.charges_cache_writes:
         raise RequestRefused("prompt_cache_options is not supported for this model.")
@@ -97,14 +94,14 @@ def check_gpt_settings(family: Family, body: Json) -> None:
         raise RequestRefused("temperature is not supported while this model reasons.")
 
 
-def _reasons(family: Family, body: Json) -> bool:
+def _reasons(family: SimulatedFamily, body: Json) -> bool:
     effort = body.get("reasoning_effort") or (body.get("reasoning") or {}).get("effort")
     if effort is None:
         return family.is_from("gpt", 5, 6)  # those just before it reason only when asked to
     return family.maker == "gpt" and effort != "none"
 
 
-def check_gpt_chat_settings(family: Family, body: Json) -> None:
+def check_gpt_chat_settings(family: SimulatedFamily, body: Json) -> None:
     check_gpt_settings(family, body)
     if family.is_from("gpt", 5) and "max_tokens" in body:
         raise RequestRefused(

@@ -63,7 +63,7 @@ class FaultSchedule:
         for index, fault in enumerate(self._faults):
             if fault.after and self._requests <= fault.after:
                 continue
-            if fault.asked and fault.asked not in prompt.asked:
+            if fault.asked and fault.asked not in prompt.opening:
                 continue
             if fault.turn is None:
                 return fault.kind
@@ -74,15 +74,17 @@ class FaultSchedule:
         return None
 
     def _is_first_try(self, index: int, prompt: Prompt) -> bool:
-        """Whether this is not the retry after a fault. The retry is let through, and the fault is
-        then due again, for another trial."""
+        """Whether this is a first try, and not the retry after the fault.
+
+        The retry is let through, and the fault is then due again, for another trial.
+        """
         faulted_prompts = self._awaiting_retry[index, prompt.last_call_id]
-        # What the agent is told of the fault may follow the task in `asked`.
+        # What the agent is told of the fault may follow the task in the opening.
         previous = next(
-            (asked for asked in faulted_prompts if prompt.asked.startswith(asked)), None
+            (opening for opening in faulted_prompts if prompt.opening.startswith(opening)), None
         )
         if previous is None:
-            faulted_prompts.append(prompt.asked)
+            faulted_prompts.append(prompt.opening)
         else:
             faulted_prompts.remove(previous)
         return previous is None

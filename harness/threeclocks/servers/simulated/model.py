@@ -25,7 +25,7 @@ from threeclocks.spec.arm import Simulation
 from threeclocks.spec.faults import FaultKind
 
 _FILLER_TOKENS = 200
-_MAX_FILLER_TOKENS = 4096  # a higher cap is a client's safeguard, not a wish
+_MAX_FILLER_TOKENS = 4096  # a higher cap is only a safeguard, so the filler does not run up to it
 _CACHED_PROMPTS = 10_000
 
 

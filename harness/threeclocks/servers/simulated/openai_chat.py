@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from threeclocks.models.dialects.openai_chat import NO_REPLY
 from threeclocks.servers.simulated import wire
 from threeclocks.servers.simulated.families import (
-    Family,
+    SimulatedFamily,
     cache_details,
     check_gpt_chat_settings,
-    family_of,
+    simulated_family,
 )
 from threeclocks.servers.simulated.wire import (
     Block,
@@ -37,7 +37,7 @@ _FINISH_REASONS = {
 
 
 def parse_prompt(body: Json) -> Prompt:
-    family = family_of(body["model"])
+    family = simulated_family(body["model"])
     wire.check_keys(body, (*_KEYS, *_GATEWAY_KEYS) if family.maker == "claude" else _KEYS)
     check_gpt_chat_settings(family, body)
     messages = body["messages"]
@@ -66,7 +66,7 @@ def parse_prompt(body: Json) -> Prompt:
     call_ids = [call["id"] for reply in replies for call in reply.get("tool_calls") or ()]
     return Prompt(
         parts=[body.get("tools"), *messages],
-        asked=next(
+        opening=next(
             wire.content_text(message["content"])
             for message in messages
             if message["role"] == "user"
@@ -84,7 +84,7 @@ def parse_prompt(body: Json) -> Prompt:
     )
 
 
-def _check_reasoning(family: Family, message: Json, binding: str) -> None:
+def _check_reasoning(family: SimulatedFamily, message: Json, binding: str) -> None:
     """Each service wants its reasoning back in a form of its own."""
     calls = message.get("tool_calls") or []
     if family.maker == "gpt-oss":  # as Groq serves it
@@ -107,12 +107,12 @@ def _check_reasoning(family: Family, message: Json, binding: str) -> None:
         raise RequestRefused(f"The {key} of a reply with tool calls must be sent back.")
 
 
-def _reasoning_key(family: Family) -> str:
+def _reasoning_key(family: SimulatedFamily) -> str:
     keys = {"claude": "reasoning_details", "gpt-oss": "reasoning"}
     return keys.get(family.maker, "reasoning_content")
 
 
-def _reasoning(family: Family, text: str, signature: str | None) -> Json:
+def _reasoning(family: SimulatedFamily, text: str, signature: str | None) -> Json:
     """A piece of reasoning. The last piece of a block has its `signature`."""
     if family.maker != "claude":
         return {_reasoning_key(family): text}
@@ -122,7 +122,7 @@ def _reasoning(family: Family, text: str, signature: str | None) -> Json:
     return {"reasoning": text, "reasoning_details": [detail]}
 
 
-def _tool_call(family: Family, block: Block, arguments: str) -> Json:
+def _tool_call(family: SimulatedFamily, block: Block, arguments: str) -> Json:
     function = {"name": block.tool, "arguments": arguments}
     call: Json = {"id": block.id, "type": "function", "function": function}
     if family.maker == "gemini":
@@ -144,7 +144,7 @@ def events(body: Json, prompt: Prompt, answer: SimulatedAnswer) -> Iterator[DueE
 
     yield None, chunk({"role": "assistant", "content": ""})
     tools = [block.id for block in answer.blocks if block.kind == "tool"]
-    family = family_of(answer.model)
+    family = simulated_family(answer.model)
     for _, block, tokens in wire.numbered(answer):
         for number, token in tokens:
             if block.kind == "text":
@@ -176,7 +176,7 @@ def events(body: Json, prompt: Prompt, answer: SimulatedAnswer) -> Iterator[DueE
 
 def unstreamed(events: list[Json], prompt: Prompt, answer: SimulatedAnswer) -> Json:
     message: Json = {"role": "assistant", "content": None}
-    family = family_of(answer.model)
+    family = simulated_family(answer.model)
     for block in answer.blocks:
         if block.kind == "tool":
             message.setdefault("tool_calls", []).append(_tool_call(family, block, block.text))

@@ -5,7 +5,11 @@ import time
 from collections.abc import Iterator
 
 from threeclocks.servers.simulated import wire
-from threeclocks.servers.simulated.families import cache_details, check_gpt_settings, family_of
+from threeclocks.servers.simulated.families import (
+    cache_details,
+    check_gpt_settings,
+    simulated_family,
+)
 from threeclocks.servers.simulated.wire import (
     Block,
     DueEvent,
@@ -31,7 +35,7 @@ _INCOMPLETE_REASONS = {
 
 def parse_prompt(body: Json) -> Prompt:
     wire.check_keys(body, _KEYS)
-    check_gpt_settings(family_of(body["model"]), body)
+    check_gpt_settings(simulated_family(body["model"]), body)
     items = body["input"]
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
 
@@ -57,7 +61,7 @@ def parse_prompt(body: Json) -> Prompt:
     ]
     return Prompt(
         parts=[body.get("instructions"), body.get("tools"), *items],
-        asked="\n".join([*opening_texts, *summaries]),
+        opening="\n".join([*opening_texts, *summaries]),
         turn=len(scripted),
         max_tokens=body.get("max_output_tokens"),
         cache=wire.openai_cache(body),

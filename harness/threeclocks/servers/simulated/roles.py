@@ -27,23 +27,23 @@ _START_AGAIN = ScriptedReply(
 
 def reply_to(scripts: dict[str, Script], prompt: Prompt, filler_tokens: int) -> ScriptedReply:
     """The next reply. With no script for the task, it is filler."""
-    asked = prompt.asked
-    if asked.startswith(names.JUDGE_OPENING):
-        return _verdict(asked)
+    opening = prompt.opening
+    if opening.startswith(names.JUDGE_OPENING):
+        return _verdict(opening)
     wants_summary = prompt.wants_compaction or names.COMPACT_OPENING in prompt.told
-    known = [instruction for instruction in scripts if instruction.strip() in asked]
+    known = [instruction for instruction in scripts if instruction.strip() in opening]
     if not known:
         return _summary(0) if wants_summary else ScriptedReply(text=_filler(filler_tokens))
     script = scripts[max(known, key=len)]
-    if asked.startswith(names.REVIEW_OPENING):
+    if opening.startswith(names.REVIEW_OPENING):
         return _nth(script.review, prompt.turn, "APPROVE")
-    if asked.startswith(names.PLAN_OPENING):
+    if opening.startswith(names.PLAN_OPENING):
         return _nth(script.plan, prompt.turn, _PLAN)
-    if asked.startswith(names.ADVICE_OPENING):
+    if opening.startswith(names.ADVICE_OPENING):
         return ScriptedReply(text=script.advice)
     replies = [reply for reply in script.reply if _is_played(reply, prompt)]
-    turn = _replies_before(asked) + prompt.turn
-    if asked.startswith(names.TAKE_OVER_OPENING) and not _goes_on(replies, asked):
+    turn = _replies_before(opening) + prompt.turn
+    if opening.startswith(names.TAKE_OVER_OPENING) and not _was_same_script(replies, opening):
         if prompt.turn == 0:
             return _START_AGAIN
         turn = prompt.turn - 1
@@ -96,7 +96,7 @@ def _handed_over(opening: str) -> int:
     return max(counts)
 
 
-def _goes_on(replies: Sequence[ScriptedReply], opening: str) -> bool:
+def _was_same_script(replies: Sequence[ScriptedReply], opening: str) -> bool:
     """Whether the model that handed over was playing this same script."""
     shown, turns = _REPLY_IN_TRANSCRIPT.findall(opening), _handed_over(opening)
     if turns > len(replies):
@@ -117,7 +117,7 @@ def _is_played(reply: ScriptedReply, prompt: Prompt) -> bool:
 def _is_offered(tool: str, prompt: Prompt) -> bool:
     name = _offered_as(tool, prompt)
     # Claude Code only lists an MCP tool's name, until the model asks for its schema.
-    return name in prompt.tools or (name != tool and name in prompt.asked)
+    return name in prompt.tools or (name != tool and name in prompt.opening)
 
 
 def _offered_as(tool: str, prompt: Prompt) -> str:

@@ -9,10 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from threeclocks.errors import BadInput, nearest
+from threeclocks.spec.arm import DEFAULT_SCRIPT
 from threeclocks.spec.files import TomlTable, read_text, read_toml, validate
 from threeclocks.spec.task import Task
-
-DEFAULT_SCRIPT = "careful"
 
 
 class ScriptedCall(TomlTable):

@@ -171,7 +171,7 @@ def _encoded(event: Json | str | bytes) -> bytes:
 
 
 async def _sleep_until(due: float) -> None:
-    # The kernel may lengthen a sleep by a thousandth, so a long one is taken in two.
+    # The kernel may lengthen a sleep by 0.1%, so a long one is split in two.
     now = asyncio.get_running_loop().time
     if due - now() > 0.1:
         await asyncio.sleep((due - now()) * 0.99)

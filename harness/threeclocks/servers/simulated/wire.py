@@ -28,7 +28,7 @@ class Prompt:
     """What the simulated model needs to know of a request, in the same form for every dialect."""
 
     parts: list[object]  # in the order in which a cache sees them
-    asked: str  # the user's words before the first reply
+    opening: str  # the user's words before the first reply
     turn: int  # replies so far, less those that were faults
     max_tokens: int | None
     cache: Literal["unasked", "off", "5m", "1h"] = "unasked"
@@ -156,9 +156,8 @@ def has_breakpoint(item: Json) -> bool:
 
 def openai_cache(body: Json) -> Literal["unasked", "off"]:
     """Whether the whole prompt is cached. In explicit mode only its breakpoints are."""
-    return (
-        "off" if (body.get("prompt_cache_options") or {}).get("mode") == "explicit" else "unasked"
-    )
+    mode = (body.get("prompt_cache_options") or {}).get("mode")
+    return "off" if mode == "explicit" else "unasked"
 
 
 def content_text(content: object) -> str:

@@ -85,7 +85,10 @@ def builtin_agents(table: ArmTable, base: Path, where: str) -> dict[str, Model]:
 
 
 def _asked_once(table: ModelTable) -> ModelTable:
-    """A prompt that never comes again is not written to the cache, which may cost extra."""
+    """The table with the cache off by default, for a model that never sees a prompt twice.
+
+    Writing such a prompt to the cache may cost extra, and saves nothing.
+    """
     if table.model_fields_set & {"cache", "cache_ttl"}:
         return table
     return table.model_copy(update={"cache": "off"})

@@ -6,7 +6,7 @@ from threeclocks.errors import nearest
 from threeclocks.spec.files import key_error
 from threeclocks.spec.providers import Json
 
-# A price is one whole: another model's rate for its cache must not be left in it.
+# A price is replaced as a whole, so that it does not keep another model's rate for the cache.
 _NOT_MERGED = ("price",)
 
 

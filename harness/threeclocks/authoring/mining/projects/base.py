@@ -13,7 +13,7 @@ from typing import Self
 from threeclocks.accept.workspace.patterns import Patterns, folders_of
 from threeclocks.accept.workspace.protection import PROTECTED
 from threeclocks.authoring.carried import to_junit
-from threeclocks.authoring.mining.options import DEFAULT_BASE, MiningOptions
+from threeclocks.authoring.mining.options import DEFAULT_BASE, MiningOptions, is_under
 from threeclocks.sandbox.protocol import File
 
 NAMED_AS_TEST = re.compile(r"(?i:^tests?[_.-]|[_.-](tests?|spec)\.)|Tests?\.\w+$|\.bats$")
@@ -180,11 +180,6 @@ class Project(ABC):
             if known and (self.options.covers(path) or folder in above) and not self.is_test(path):
                 files.append(path)
         return tuple(files)
-
-
-def is_under(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies in it. The top of the repository is ''."""
-    return f"{path}/".startswith(posixpath.join(folder, ""))
 
 
 def in_folder(root: str, command: str) -> str:

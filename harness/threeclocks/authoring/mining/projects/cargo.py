@@ -10,14 +10,13 @@ from contextlib import suppress
 from typing import Self
 
 from threeclocks.authoring.carried import inline_tests
-from threeclocks.authoring.mining.options import MiningOptions
+from threeclocks.authoring.mining.options import MiningOptions, is_under
 from threeclocks.authoring.mining.projects.base import (
     Build,
     Project,
     Tree,
     carried_file,
     in_folder,
-    is_under,
     junit_command,
 )
 from threeclocks.sandbox.protocol import File

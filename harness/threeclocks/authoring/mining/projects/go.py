@@ -5,13 +5,12 @@ from collections.abc import Collection, Sequence
 from typing import Self
 
 from threeclocks.accept.workspace.patterns import folders_of
-from threeclocks.authoring.mining.options import MiningOptions
+from threeclocks.authoring.mining.options import MiningOptions, is_under
 from threeclocks.authoring.mining.projects.base import (
     Build,
     Project,
     Tree,
     in_folder,
-    is_under,
     junit_command,
 )
 

@@ -9,14 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from threeclocks.authoring.mining.options import MiningOptions
+from threeclocks.authoring.mining.options import MiningOptions, is_under
 from threeclocks.authoring.mining.projects.base import (
     NAMED_AS_TEST,
     Build,
     Project,
     Tree,
     in_folder,
-    is_under,
     junit_command,
 )
 
@@ -142,7 +141,8 @@ def _commands(scripts: Mapping[str, Any], name: str, above: tuple[str, ...]) -> 
 
 def _variable(assignment: str) -> str:
     name, _, value = assignment.partition("=")
-    earlier = '"$NODE_OPTIONS "' if name == "NODE_OPTIONS" else ""  # it loads the judge's guard
+    # NODE_OPTIONS is added to, since the judge loads its guard through it.
+    earlier = '"$NODE_OPTIONS "' if name == "NODE_OPTIONS" else ""
     return f"{name}={earlier}{shlex.quote(value)}"
 
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Self
 
-from threeclocks.authoring.mining.options import MiningOptions
-from threeclocks.authoring.mining.projects.base import Build, Project, Tree, in_folder, is_under
+from threeclocks.authoring.mining.options import MiningOptions, is_under
+from threeclocks.authoring.mining.projects.base import Build, Project, Tree, in_folder
 from threeclocks.authoring.mining.projects.python_locks import read_lock
-from threeclocks.authoring.mining.projects.python_packages import detect
+from threeclocks.authoring.mining.projects.python_packages import detect_build
 from threeclocks.sandbox.protocol import File
 
 PYTEST = "python3 -m pytest -q --maxfail=0 --continue-on-collection-errors"
@@ -33,11 +33,7 @@ class PythonProject(Project):
     def find(cls, tree: Tree, changed: Sequence[str], options: MiningOptions) -> Self | None:
         if not (tests := [path for path in changed if _TEST_FILE.fullmatch(path)]):
             return None
-        return cls.above(tree, tests, options)
-
-    @classmethod
-    def above(cls, tree: Tree, tests: Sequence[str], options: MiningOptions) -> Self:
-        """The nearest project at or above the `--path`s, or else above `tests`."""
+        # The nearest project at or above the `--path`s, or else above the tests.
         roots = tree.folders_with(_PROJECT_FILES, options.paths)
         nearer = tree.folders_with(("pyproject.toml",), tests)
         # In a workspace, the packages are the members, and the top only lists them.
@@ -82,11 +78,11 @@ class PythonProject(Project):
 
     def detected_builds(self) -> list[Build]:
         has_pytest = self.sandbox == "python" and not self.options.has_own_image
-        unlocked = detect(self.root, self.tree, needs_pytest=not has_pytest)
+        unlocked = detect_build(self.root, self.tree, needs_pytest=not has_pytest)
         if not (lock := read_lock(self.root, self.tree)):
             return [unlocked]
         warning = f"the versions in {lock.path} did not work, so it has today's"
         return [
-            detect(self.root, self.tree, lock, needs_pytest=True),
+            detect_build(self.root, self.tree, lock, needs_pytest=True),
             replace(unlocked, warning=warning),
         ]

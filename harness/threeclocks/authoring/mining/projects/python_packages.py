@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from threeclocks.authoring.mining.projects.base import Build, Tree, in_folder, is_under
+from threeclocks.authoring.mining.options import is_under
+from threeclocks.authoring.mining.projects.base import Build, Tree, in_folder
 from threeclocks.authoring.mining.projects.python_locks import LockFile, package_name
 
 _PIP = "python3 -m pip install -q"
@@ -47,7 +48,7 @@ class _Declared:
     extras: dict[str, list[str]] = field(default_factory=dict)
 
 
-def detect(
+def detect_build(
     root: str, tree: Tree, lock: LockFile | None = None, *, needs_pytest: bool = False
 ) -> Build:
     """How to install the project at `root`, at the versions in `lock` if there is one.
@@ -57,21 +58,10 @@ def detect(
     """
     text = partial(tree.text, root)
     declared = _Declared()
-    _read_pyproject(text("pyproject.toml"), declared, bool(text("uv.lock")))
+    _read_pyproject(text("pyproject.toml"), declared, has_uv_lock=bool(text("uv.lock")))
     _read_setup_cfg(text("setup.cfg"), declared)
     _read_setup_py(text("setup.py"), declared)
-    extras, lists = _extras_and_lists(_FOR_TESTS, declared, text)
-    if not extras and not lists:
-        extras, lists = _extras_and_lists(_FOR_DEVELOPERS, declared, text)
-        if lock and not extras:  # the members of a workspace share the tools of its top
-            top = _Declared()
-            _read_pyproject(tree.text(posixpath.dirname(lock.path), "pyproject.toml"), top)
-            extras, _ = _extras_and_lists((*_FOR_TESTS, *_FOR_DEVELOPERS), top, text)
-        extras = [
-            need
-            for need in _expand_own_extras(extras, declared, ())
-            if not _OTHER_TOOLS.match(need)
-        ]
+    extras, lists = _test_requirements(root, tree, declared, lock)
     if text("requirements.txt"):
         lists.append("requirements.txt")
     included = {name: set(_with_includes(name, text, ())) for name in lists}
@@ -85,7 +75,7 @@ def detect(
     if lock:
         locked = lock.needed_by(wanted)
         constraints = [line for name in locked for line in lock.constraints(name)]
-        # The repository's other packages are installed from it, and never from an index.
+        # The repository's other packages are installed from their folders, never from an index.
         folders = {name: folder for name in locked if (folder := lock.folder(name))}
         wanted = {need for need in wanted if package_name(need) not in folders}
         from_git = {package_name(line) for line in constraints if " @ " in line}
@@ -117,6 +107,23 @@ def detect(
         setup=in_folder(root, " && ".join(setup)) if setup else None,
         env=env,
     )
+
+
+def _test_requirements(
+    root: str, tree: Tree, declared: _Declared, lock: LockFile | None
+) -> tuple[list[str], list[str]]:
+    """The requirements and the requirements files for tests, or else those for developers."""
+    text = partial(tree.text, root)
+    extras, lists = _extras_and_lists(_FOR_TESTS, declared, text)
+    if extras or lists:
+        return extras, lists
+    extras, lists = _extras_and_lists(_FOR_DEVELOPERS, declared, text)
+    if lock and not extras:  # the members of a workspace share the tools of its top
+        top = _Declared()
+        _read_pyproject(tree.text(posixpath.dirname(lock.path), "pyproject.toml"), top)
+        extras, _ = _extras_and_lists((*_FOR_TESTS, *_FOR_DEVELOPERS), top, text)
+    needs = _expand_own_extras(extras, declared, ())
+    return [need for need in needs if not _OTHER_TOOLS.match(need)], lists
 
 
 def _extras_and_lists(
@@ -176,9 +183,8 @@ def _read_pyproject(text: str, declared: _Declared, has_uv_lock: bool = False) -
         declared.is_package = poetry.get("package-mode", uv.get("package", not is_uv_application))
         _add_extras(declared, {"dev": uv.get("dev-dependencies")})
         _add_extras(declared, document.get("tool", {}).get("pdm", {}).get("dev-dependencies"))
-        declared.needs += _requirement_lines(project.get("dependencies")) + _poetry_requirements(
-            poetry.get("dependencies")
-        )
+        declared.needs += _requirement_lines(project.get("dependencies"))
+        declared.needs += _poetry_requirements(poetry.get("dependencies"))
         _add_extras(declared, project.get("optional-dependencies"))
         _add_extras(declared, {"dev": _poetry_requirements(poetry.get("dev-dependencies"))})
         for name, group in poetry.get("group", {}).items():
