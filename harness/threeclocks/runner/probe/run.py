@@ -158,7 +158,7 @@ class Probe:
                 batch.failures += 1
                 if self._first_failure is None:
                     self._first_failure = error
-                if error.failure.is_of_the_account or error.failure.kind == "model":
+                if error.failure.is_account_error or error.failure.kind == "model":
                     self._state.halt_for(error)
 
     async def _sample(self, batch: Batch, meter: HourlyCostMeter | None) -> None:
