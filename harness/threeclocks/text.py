@@ -1,12 +1,16 @@
 """Other people's text, made safe to show and to store."""
 
 import re
+import textwrap
 from collections.abc import Sequence
+
+WIDTH = 100  # of what is written for a terminal
 
 # C0 and C1 controls but tab and newline, marks that reorder text, and lone surrogates.
 _ACTIVE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_ENDS_IN_A_COMMAND = re.compile(r"(?P<prose>.*?:) (?P<command>threeclocks (?:run|view|export)\b.*)")
 _INERT_ASCII = bytes(code for code in range(128) if not _ACTIVE.match(chr(code)))
 
 
@@ -16,6 +20,20 @@ def printable(text: str) -> str:
     if text.isascii() and not text.encode().translate(None, _INERT_ASCII):
         return text
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def wrapped(message: str) -> str:
+    """A line of progress or a note, wrapped at WIDTH.
+
+    A command that ends it after a colon gets a line of its own, however long, to be pasted.
+    """
+    if len(message) <= WIDTH:
+        return message
+    if ending := _ENDS_IN_A_COMMAND.fullmatch(message):
+        return f"{wrapped(ending['prose'])}\n  {ending['command']}"
+    return textwrap.fill(
+        message, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def well_formed(text: str) -> str:

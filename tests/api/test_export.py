@@ -338,7 +338,7 @@ def test_a_bad_collector_holds_nothing_up_and_loses_nothing(tmp_path, caplog, mo
     assert time.monotonic() - began < 120 and threading.active_count() == threads
     assert (report.status, report.accepted) == ("complete", report.trials)
     spans = len(span_ids(db, report.run))
-    assert f"{spans} of {spans} spans did not reach {url}" in caplog.text
+    assert f"{spans} of {spans} spans did not reach {url}" in " ".join(caplog.text.split())
     assert f"threeclocks export {report.run} --otlp {url} --db {db}" in caplog.text
 
 

@@ -146,8 +146,8 @@ def test_tasks_that_pass_are_followed_by_the_command_that_runs_them(cli, tmp_pat
     task(tmp_path / "set/good")
     text = cli("tasks", "check", "./set", "--sandbox", "local", "--repeats", "1").out
     assert text.splitlines()[-1].startswith(
-        "Next: threeclocks run --model CURRENT --model NEW --repeats 5 --tasks ./set "
-        "--until-decided --dry-run"
+        "Next: threeclocks run --model A --model B --repeats 5 --tasks ./set --until-decided "
+        "--dry-run"
     )
 
 

@@ -74,9 +74,7 @@ def test_two_models_are_compared_with_no_file_against_a_served_simulation():
     report = json.loads(done.stdout)
     assert [(arm["arm"], arm["accepted"]) for arm in report["arms"]] == [("m", 2), ("n", 2)]
     assert "simulated model" in " ".join(report["warnings"])
-    assert (
-        "1/4 done, 1 accepted, cost unknown, ~" in done.stderr and "no known price" in done.stderr
-    )
+    assert "1/4 done, cost unknown, ~" in done.stderr and "no known price" in done.stderr
 
 
 def test_init_writes_a_file_that_passes_a_dry_run_and_is_never_overwritten(folder):
@@ -113,7 +111,7 @@ def test_an_incomplete_run_prints_its_report_and_exits_3():
     with canned(DONE, refusal(402)) as server:
         done = typed(*local(server.url, "--repeats", "3"), status=3)
     assert "is empty" in done.stdout
-    assert "To do the rest: threeclocks run --resume 2" in done.stderr
+    assert "To do the rest: threeclocks run --resume 2" in " ".join(done.stderr.split())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -68,7 +68,7 @@ def test_the_command_to_go_on_has_all_that_the_run_does_not_keep(lab, capsys, mo
         granted = {"allow_network": True, "allow_env": ["REGION"], "build_secrets": ["REGION"]}
         run = threeclocks.run_experiment(keys, db=lab.db, progress=True, **granted).run
     assert (
-        f"--budget-usd. To do the rest: threeclocks run --resume {run} --db {lab.db} "
+        f"\n  threeclocks run --resume {run} --db {lab.db} "
         "--allow-network --allow-env REGION --build-secret REGION\n"
     ) in capsys.readouterr().err
 

@@ -240,7 +240,7 @@ def test_a_folder_with_the_users_files_is_left_alone_and_ours_in_it_are_private(
             ".journals": 0o700,
         }
     assert mode(db.parent) == 0o755
-    assert caplog.text.count("keep it out of git") == 1
+    assert " ".join(caplog.text.split()).count("keep it out of git") == 1
 
 
 def test_deleting_a_run_leaves_none_of_its_bytes_and_all_of_the_rest(db):

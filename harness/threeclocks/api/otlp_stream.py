@@ -11,7 +11,7 @@ from threeclocks.places import db_words
 from threeclocks.store.export.address import address_of
 from threeclocks.store.export.sender import Delivery, sending
 from threeclocks.store.journal import Journal, run_of
-from threeclocks.text import count, printable
+from threeclocks.text import count, printable, wrapped
 
 
 class OtlpStream:
@@ -62,11 +62,9 @@ class OtlpStream:
         if self._content:
             again.append("--content")
         again += db_words(db)
-        logging.getLogger("threeclocks").warning(
-            "note: %s",
-            printable(
-                f"{delivery.spans - delivery.arrived:,} of {spans} did not reach {url}: "
-                f"{delivery.why.rstrip('.')}. The database has them all. To send the run again: "
-                f"{shlex.join(again)}"
-            ),
+        note = (
+            f"note: {delivery.spans - delivery.arrived:,} of {spans} did not reach {url}: "
+            f"{delivery.why.rstrip('.')}. The database has them all. To send the run again: "
+            f"{shlex.join(again)}"
         )
+        logging.getLogger("threeclocks").warning(wrapped(printable(note)))

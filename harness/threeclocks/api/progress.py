@@ -11,6 +11,7 @@ from threeclocks.report.strings import one_line
 from threeclocks.runner.state import Finished, RunState
 from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Outcome
+from threeclocks.text import wrapped
 
 
 class Progress:
@@ -27,7 +28,7 @@ class Progress:
         self._timer: asyncio.TimerHandle | None = None
 
     def notify(self, line: str) -> None:
-        self._write(f"{one_line(line)}\n")
+        self._write(f"{wrapped(one_line(line))}\n")
 
     def started(self, state: RunState) -> None:
         self._state, self._began = state, time.monotonic()
@@ -64,7 +65,9 @@ class Progress:
     def _status(self) -> str:
         if not (state := self._state):
             return ""
-        parts = [f"{state.done}/{state.planned} done", f"{state.accepted} accepted"]
+        parts = [f"{state.done}/{state.planned} done"]
+        if self._live:  # elsewhere the status shares its line with a trial's outcome
+            parts.append(f"{state.accepted} accepted")
         if self._costs:
             parts.append(_spent(state))
         if self._done_before < state.done < state.planned:

@@ -10,7 +10,7 @@ from typing import Literal
 from threeclocks import places
 from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
 from threeclocks.errors import BadInput, nearest
-from threeclocks.text import printable
+from threeclocks.text import printable, wrapped
 
 
 def check_options(options: MiningOptions) -> None:
@@ -67,6 +67,6 @@ def notifier(progress: bool) -> Callable[[str], None]:
 
     def notify(line: str) -> None:
         if progress:
-            print(printable(line), file=sys.stderr, flush=True)
+            print(wrapped(printable(line)), file=sys.stderr, flush=True)
 
     return notify

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from threeclocks.cli.options import Format, check_output
 from threeclocks.errors import BadInput
-from threeclocks.text import printable
+from threeclocks.text import WIDTH, printable, wrapped
 
 if TYPE_CHECKING:
     from threeclocks.report.document import Document
@@ -53,7 +53,7 @@ def is_text_on_stdout(format: str, output: Path | None) -> bool:
 def print_notes(notes: Iterable[str]) -> None:
     """Prints to stderr what the result itself has no place for."""
     for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
+        print(wrapped(f"note: {printable(note)}"), file=sys.stderr)
 
 
 def end_progress() -> None:
@@ -67,7 +67,7 @@ def _render_for_terminal(document: "Document", *, is_stdout: bool) -> str:
     if not is_stdout or not sys.stdout.isatty():
         return terminal.render(document)
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    width = min(max(shutil.get_terminal_size().columns, _NARROWEST_TERMINAL), terminal.WIDTH)
+    width = min(max(shutil.get_terminal_size().columns, _NARROWEST_TERMINAL), WIDTH)
     return terminal.render(document, colour=colour, width=width)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from threeclocks.text import printable
+from threeclocks.text import printable, wrapped
 
 if TYPE_CHECKING:
     from threeclocks.analysis.compare.gates import Gate
@@ -22,7 +22,7 @@ def exit_with_gate(gate: "Gate | None", *, already_shown: bool) -> None:
         from threeclocks.report.views.gate import unmet_requirements
 
         for line in unmet_requirements(gate):
-            print(printable(line), file=sys.stderr)
+            print(wrapped(printable(line)), file=sys.stderr)
     raise typer.Exit(_GATE_STATUSES[gate.status])
 
 

@@ -8,7 +8,7 @@ import typer
 from threeclocks.cli.emit import print_notes
 from threeclocks.cli.options import Db, Otlp, otlp_argument
 from threeclocks.places import DEFAULT_DB
-from threeclocks.text import printable
+from threeclocks.text import printable, wrapped
 
 
 class ExportFormat(StrEnum):
@@ -54,5 +54,6 @@ def export(
     exported = export_run(
         run, output=output, format=format, otlp=otlp_argument(otlp), content=content, db=db
     )
-    print(printable(export_summary(exported, output, asked_for_content=content)), file=sys.stderr)
+    summary = export_summary(exported, output, asked_for_content=content)
+    print(wrapped(printable(summary)), file=sys.stderr)
     print_notes(exported.warnings)

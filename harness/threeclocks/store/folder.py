@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB, resolved
-from threeclocks.text import printable
+from threeclocks.text import printable, wrapped
 
 _MARK = "# threeclocks keeps prompts and code here, which do not belong in git.\n"
 
@@ -105,11 +105,11 @@ def prepare(db: Path) -> None:
     if not db.parent.exists() or _is_ours(db):
         _make_private(db.parent)
     elif is_first:
-        logging.getLogger("threeclocks").warning(
-            "note: %s will hold prompts and code. Only you can read it, but its folder is not "
-            "threeclocks' own, so keep it out of git yourself.",
-            printable(str(db)),
+        note = (
+            f"note: {printable(str(db))} will hold prompts and code. Only you can read it, but its "
+            "folder is not threeclocks' own, so keep it out of git yourself."
         )
+        logging.getLogger("threeclocks").warning(wrapped(note))
     _make_private(journals(db))
 
 

@@ -156,7 +156,7 @@ def test_a_request_above_the_rate_limit_stops_the_run_and_the_limit_is_quoted(la
     with canned(DONE, refusal(413, said, code="rate_limit_exceeded"), DONE) as server:
         report = threeclocks.run_experiment(lab.keys({"a": at(server)}), db=lab.db, progress=True)
     assert (report.status, report.trials) == ("incomplete", 1)
-    assert "Limit 6000, Requested 9000. To do the rest" in capsys.readouterr().err
+    assert "Limit 6000, Requested 9000. To do the rest" in " ".join(capsys.readouterr().err.split())
 
 
 @pytest.mark.parametrize("exit_status", [0, 1])

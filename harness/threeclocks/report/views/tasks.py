@@ -83,10 +83,7 @@ def task_checks_view(
 
 
 def _run_command(patterns: Sequence[str], experiment: Path | None) -> NextCommand:
-    if experiment:
-        words = [str(experiment)]
-    else:
-        words = ["--model", "CURRENT", "--model", "NEW", "--repeats", "5"]
+    words = [str(experiment)] if experiment else ["--model", "A", "--model", "B", "--repeats", "5"]
     for pattern in patterns:
         words += ["--tasks", pattern]
     words += ["--until-decided", "--dry-run"]

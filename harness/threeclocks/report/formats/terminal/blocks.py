@@ -29,9 +29,9 @@ from threeclocks.report.document import (
 )
 from threeclocks.report.formats.terminal.bars import write_bars, write_waterfall
 from threeclocks.report.formats.terminal.tables import write_table
-from threeclocks.report.formats.terminal.writer import WIDTH, TerminalWriter
+from threeclocks.report.formats.terminal.writer import TerminalWriter
 from threeclocks.report.strings import one_line
-from threeclocks.text import printable
+from threeclocks.text import WIDTH, printable
 
 _STYLES: dict[Tone, str] = {
     "plain": "",

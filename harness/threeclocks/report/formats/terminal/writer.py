@@ -5,8 +5,6 @@ from rich.text import Text
 
 from threeclocks.text import printable
 
-WIDTH = 100
-
 
 class TerminalWriter:
     """The lines written so far. `str()` gives them, with colour codes if `colour` is set."""
