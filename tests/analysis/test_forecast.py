@@ -59,7 +59,7 @@ def test_a_looser_likeness_is_named_and_none_gives_no_figure(past, change, basis
 
 
 def test_unpriced_trials_give_a_length_and_no_cost(past):
-    found = forecast(DESIGN, [replace(each, cost_usd=None) for each in past])
+    found = forecast(DESIGN, [replace(earlier, costs_usd=[]) for earlier in past])
     assert found.cost_usd is None and found.seconds
 
 
@@ -124,9 +124,42 @@ def test_a_dry_run_forecasts_the_run_before_it_and_makes_no_database(tmp_path):
     )
 
 
+def test_an_extension_has_one_price_in_the_report_and_the_dry_run_whatever_ran_before(tmp_path):
+    arm = {
+        "model": "simulated/x",
+        "simulate": {"ttft": 0, "tokens_per_s": 100_000},
+        "price": {"input": 1, "output": 5},
+    }
+    experiment = {
+        "tasks": ["document/backup-policy", "document/checkout-incident"],
+        "sandbox": "local",
+        "repeats": 1,
+        "arms": {"a": arm, "b": arm | {"model": "simulated/y"}},
+    }
+    db = tmp_path / "traces" / "t.duckdb"
+    threeclocks.run_experiment(experiment | {"limits": {"turns": 1}}, db=db)
+    step = threeclocks.run_experiment(experiment, db=db).next_step
+    longer = experiment | {"repeats": int(step.command[-1])}
+    plan = threeclocks.plan_experiment(longer, extend=True, db=db)
+    assert (plan.trials, plan.forecast.cost_usd) == (step.trials, pytest.approx(step.cost_usd))
+    assert plan.forecast.sentences[-1].endswith("That is from 4 trials of this run.")
+    afresh = threeclocks.plan_experiment(longer, db=db).forecast
+    assert "from 4 earlier trials, in 1 run, of the same arms" in afresh.sentences[-1]
+
+
+def test_a_run_that_goes_on_is_priced_by_its_own_trials_before_those_of_other_runs(past):
+    own = [replace(earlier, run_id="own", arm="old", costs_usd=[1, 1]) for earlier in past[:6]]
+    planned = forecast(DESIGN, [*past, *own], own)
+    assert [arm.cost_usd for arm in planned.arms] == pytest.approx([60, 60 * 0.03])
+    assert "in 2 runs" in planned.sentences[-1]
+    with_judge = forecast(replace(DESIGN, has_judge=True), past)
+    assert with_judge.sentences[-1] == "That leaves out what the judge costs."
+
+
 def test_an_arm_that_runs_alone_fills_no_more_slots_than_it_has_trials():
     earlier = [
-        history.Past("r", "t", "print", arm, 5, 5, 500, None, 4.6, 0, ("m",)) for arm in ("a", "b")
+        history.Past("r", arm, "t", "print", arm, None, 5, 5, 500, [], 4.6, 0, ("m",))
+        for arm in ("a", "b")
     ]
     arms = {"a": ("a", ("m",)), "b": ("b", ("m",))}
     design = Design(tasks={"t": "print"}, arms=arms, repeats=5, concurrency=[10])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.store.recording import call, record_experiment, recording
-from threeclocks import BadInput, check_objectives, compare_arms, get_report, query
+from threeclocks import BadInput, check_objectives, compare_arms, get_report, ingest, query
 
 PRINTS = dict.fromkeys(("task", "recipe", "image", "tools", "limits", "arm"), "1")
 
@@ -90,6 +90,33 @@ def test_an_arm_is_not_credited_with_a_quicker_verdict_of_ours(db):
     assert "favour" not in compare_arms("new:a", "newer:a", db=db).answer
 
 
+def test_nor_is_an_arm_that_a_later_release_added_to_the_run(db):
+    with recording(db) as run:
+        run.start(["a", "b", "c"])
+        run.trial("u", "a", snapshot_s=0.7)
+        run.trial("u", "b", snapshot_s=0.05)  # interleaved, so that is its own doing
+        run.trial("u", "c", snapshot_s=0.05, EXTENSION=1)
+        run.end()
+    report = get_report(db=db)
+    [sentence] = [sentence for sentence in report.answer if "favour" in sentence]
+    assert sentence.startswith("The times favour c by 0.650 s an attempt")
+    assert sentence in report.short_answer and sentence in compare_arms("a", "c", db=db).caveats
+
+
+def test_a_gate_on_cost_says_why_it_is_unknown(db, tmp_path):
+    with recording(db) as run:
+        run.start(["free", "paid"])
+        run.trial(arm="free", calls=[call(cost_usd=0.0)])
+        run.trial(arm="paid")
+    gate = compare_arms("free", "paid", require="cost_per_accepted_ratio < 2", db=db).gate
+    assert gate.checks[0].why == "unknown: free cost nothing."
+    results = tmp_path / "results.csv"
+    results.write_text("task,arm,repeat,accepted,seconds\nt,a,1,true,5\n")
+    [theirs] = ingest(results, db=db).runs
+    gate = check_objectives("cost_per_accepted_usd < 9", theirs.run, db=db).gate
+    assert gate.checks[0].why == "unknown: 1 trial had no cost."
+
+
 def test_runs_with_nothing_in_common_say_so_and_fail_a_gate(db):
     one_arm(db, "old", 0, tasks="u")
     one_arm(db, "limits", 100, {"u": {"limits": "2"}}, tasks="u")
@@ -159,13 +186,13 @@ def test_a_gate_on_an_unknown_figure_fails_and_an_incomplete_run_does_not_pass(d
     require = ["task_ratio < 0.9", "cost_per_accepted_ratio < 1.1"]
     assert why(compare_arms("a", "b", require=require, db=db).gate) == [
         ("undecided", "An incomplete run cannot pass."),
-        ("failed", "unknown: a call had no price, or a cost nothing."),
+        ("failed", "unknown: 1 call had no price or only a partial one."),
     ]
     hopeless = compare_arms("a", "c", require=require, db=db).gate
     assert why(hopeless) == [("failed", "unknown: c got nothing accepted.")] * 2
     assert why(check_objectives("cost_per_accepted_usd < 99", db=db).gate) == [
         ("undecided", "An incomplete run cannot pass."),
-        ("failed", "unknown: 1 call had no price."),
+        ("failed", "unknown: 1 call had no price or only a partial one."),
         ("failed", "unknown: nothing was accepted."),
     ]
 

@@ -11,6 +11,7 @@ from threeclocks.analysis import units
 from threeclocks.analysis.decide import detectable
 from threeclocks.analysis.decide.detectable import LIKELY_DIFFERENCE, Size, Spread
 from threeclocks.analysis.decide.looks import pocock_alpha, total_alpha
+from threeclocks.analysis.expected_cost import WITHOUT_THE_JUDGE, expected_cost_usd
 from threeclocks.analysis.results import Result, Scope
 from threeclocks.analysis.stats import intervals
 from threeclocks.spans.conditions import DecisionRule, DecisionScope
@@ -70,6 +71,8 @@ class Design:
     arms: Mapping[str, tuple[str, tuple[str, ...]]]  # the fingerprint and the models of each
     repeats: int
     concurrency: Sequence[int]
+    limits_fingerprint: str | None = None
+    has_judge: bool = False
     budget_usd: float | None = None
     interleaved: bool = True
     rule: DecisionRule = field(default_factory=DecisionRule)
@@ -96,13 +99,17 @@ class _Match:
     past: list[Past]
 
 
-def forecast(design: Design, history: Sequence[Past]) -> Forecast:
-    """What the experiment could detect, and what `history` suggests it will cost and take."""
+def forecast(design: Design, history: Sequence[Past], of_this_run: Sequence[Past] = ()) -> Forecast:
+    """What the experiment could detect, and what `history` suggests it will cost and take.
+
+    A run that goes on is priced by its own trials where it has any, as its report prices it.
+    """
     matches = {
         name: _matches(design, fingerprint, models, history)
         for name, (fingerprint, models) in design.arms.items()
     }
-    arms = tuple(_arm_forecast(design, name, by_task) for name, by_task in matches.items())
+    closest = {name: matches[name] | _own_matches(design, name, of_this_run) for name in matches}
+    arms = tuple(_arm_forecast(design, name, by_task) for name, by_task in closest.items())
     measured = _measured_spread(list(matches.values()))
     spread, size = measured or Spread(), Size(len(design.tasks), design.repeats)
     scope = intervals.scope_of(size.tasks, size.tasks * size.repeats)
@@ -116,7 +123,11 @@ def forecast(design: Design, history: Sequence[Past]) -> Forecast:
     )
     if len(arms) > 1:
         figures = _with_power(figures, design, size, spread)
-    sentences = [*_about_power(figures, design), *_about_spending(figures, design)]
+    used = _distinct(match.past for by_task in closest.values() for match in by_task.values())
+    sentences = [
+        *_about_power(figures, design),
+        *_about_spending(figures, design, _source(arms, used, of_this_run)),
+    ]
     return replace(figures, sentences=tuple(sentences))
 
 
@@ -162,12 +173,25 @@ def _matches(
         by_name[past.task].append(past)
     matches = {}
     for task, task_fingerprint in design.tasks.items():
-        if by_fingerprint[task, task_fingerprint]:
-            matches[task] = _Match("same set-up", by_fingerprint[task, task_fingerprint])
-        elif by_name[task]:
-            matches[task] = _Match("same models", by_name[task])
+        same_task = by_fingerprint[task, task_fingerprint]
+        same_limits = [
+            past for past in same_task if past.limits_fingerprint == design.limits_fingerprint
+        ]
+        if same_limits:
+            matches[task] = _Match("same set-up", same_limits)
+        elif same_task or by_name[task]:
+            matches[task] = _Match("same models", same_task or by_name[task])
         elif same_arm or same_models:
             matches[task] = _Match("other tasks", same_arm or same_models)
+    return matches
+
+
+def _own_matches(design: Design, arm: str, of_this_run: Sequence[Past]) -> dict[str, _Match]:
+    """For each task that has not changed, the trials that the arm has in the run that goes on."""
+    matches: dict[str, _Match] = {}
+    for past in of_this_run:
+        if past.arm == arm and past.task_fingerprint == design.tasks.get(past.task):
+            matches.setdefault(past.task, _Match("same set-up", [])).past.append(past)
     return matches
 
 
@@ -175,24 +199,17 @@ def _arm_forecast(design: Design, name: str, matches: Mapping[str, _Match]) -> A
     if not matches:
         return ArmForecast(name, basis=None, earlier_trials=0, cost_usd=None, trial_s=None)
     per_task = [match.past for match in matches.values()]
-    cost_usd: float | None = 0.0
-    for task, trials in design.trials_by_task(name).items():
-        mean_usd = _mean_cost_usd(matches[task].past) if task in matches else None
-        cost_usd = None if cost_usd is None or mean_usd is None else cost_usd + trials * mean_usd
+    known_usd = {
+        task: [cost_usd for past in match.past for cost_usd in past.costs_usd]
+        for task, match in matches.items()
+    }
     return ArmForecast(
         arm=name,
         basis=_loosest(match.basis for match in matches.values()),
         earlier_trials=_trials(_distinct(per_task)),
-        cost_usd=cost_usd,
+        cost_usd=expected_cost_usd(design.trials_by_task(name), known_usd),
         trial_s=fmean(_mean_seconds(history) for history in per_task),
     )
-
-
-def _mean_cost_usd(history: Sequence[Past]) -> float | None:
-    priced = [past for past in history if past.cost_usd is not None]
-    if not priced:
-        return None
-    return sum(past.cost_usd or 0 for past in priced) / _trials(priced)
 
 
 def _mean_seconds(history: Sequence[Past]) -> float:
@@ -309,7 +326,16 @@ def _about_power(figures: Forecast, design: Design) -> Iterator[str]:
         )
 
 
-def _about_spending(figures: Forecast, design: Design) -> Iterator[str]:
+def _source(arms: Sequence[ArmForecast], used: Sequence[Past], of_this_run: Sequence[Past]) -> str:
+    """The trials that the cost and the length rest on, in words."""
+    trials, runs = _trials(used), {past.run_id for past in used}
+    basis = _loosest(arm.basis or "other tasks" for arm in arms)
+    if basis == "same set-up" and runs == {past.run_id for past in of_this_run}:
+        return f"{count(trials, 'trial')} of this run"
+    return f"{count(trials, 'earlier trial')}, in {count(len(runs), 'run')}, of {_BASES[basis]}"
+
+
+def _about_spending(figures: Forecast, design: Design, source: str) -> Iterator[str]:
     most = sum(design.trials_of(arm) for arm in design.arms)
     if len(design.looks) == 1:
         yield f"It looks at the results once, at the end, so it runs all {count(most, 'trial')}."
@@ -330,13 +356,13 @@ def _about_spending(figures: Forecast, design: Design) -> Iterator[str]:
         yield f"Its cost and length are unknown: the database has no earlier trial of {new}."
         return
     cost = "an unknown sum" if figures.cost_usd is None else f"about {units.usd(figures.cost_usd)}"
-    basis = _BASES[_loosest(arm.basis for arm in figures.arms if arm.basis)]
-    trials = count(sum(arm.earlier_trials for arm in figures.arms), "earlier trial")
     subject = "Run to its end, it" if design.looks else "It"
     yield (
         f"{subject} is likely to cost {cost} and take about {_length(figures.seconds)}, once its "
-        f"images exist. That is from {trials} of {basis}."
+        f"images exist. That is from {source}."
     )
+    if design.has_judge and figures.cost_usd is not None:
+        yield WITHOUT_THE_JUDGE
     budget_usd = design.budget_usd
     if figures.cost_usd and budget_usd and design.spent_usd + figures.cost_usd > budget_usd:
         yield f"The budget of ${budget_usd:g} would stop it before its end."

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from threeclocks.text import count
+
 UNKNOWN = "unknown"
 
 _MOST_DECIMALS = 12
@@ -74,6 +76,11 @@ def cost(value_usd: float | None, unpriced_calls: int, *, unknown: str = UNKNOWN
     if unpriced_calls:
         return f"≥ {usd(value_usd)}"
     return usd(value_usd)
+
+
+def unpriced(calls: int) -> str:
+    """A clause on calls of unknown cost. One that was cut off may have part of its price."""
+    return f"{count(calls, 'call')} had no price or only a partial one"
 
 
 def percent(share: float | None) -> str:

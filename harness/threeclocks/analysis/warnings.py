@@ -109,6 +109,16 @@ def about_other_model(arm: str, asked: str | None, answered: str | None, calls: 
     ]
 
 
+def why_cost_is_unknown(trials: Iterable[TrialRecord]) -> str | None:
+    """A clause on what these trials' cost lacks. None if all of it is known."""
+    unpriced = [trial for trial in trials if trial.unpriced_calls]
+    if not unpriced:
+        return None
+    if not any(trial.calls for trial in unpriced):  # another harness's results
+        return f"{count(len(unpriced), 'trial')} had no cost"
+    return units.unpriced(sum(trial.unpriced_calls for trial in unpriced))
+
+
 def why_incomplete(run: RunSummary) -> str:
     """Why an incomplete run stopped, as a clause with no full stop."""
     return (run.reason or "it stopped, and no reason was recorded").rstrip(".")
@@ -198,9 +208,8 @@ def _about_prices(data: RunData) -> Iterator[str]:
         unpriced = _by_arm((trial.arm, trial.unpriced_calls) for trial in data.trials)
         unpriced += _by_arm((row.arm, row.unpriced_calls) for row in data.unfinished)
         sentence = (
-            f"{count(data.run.unpriced_calls, 'call')} had no price or only a partial one"
-            f"{_whose(unpriced)}, so a cost that includes such a call is a lower bound (≥) or "
-            "unknown."
+            f"{units.unpriced(data.run.unpriced_calls)}{_whose(unpriced)}, so a cost that includes "
+            "such a call is a lower bound (≥) or unknown."
         )
         # A call that has not ended has no price, whatever its arm says.
         if data.run.unpriced_calls > sum(row.unfinished for row in data.call_counts):

@@ -19,14 +19,20 @@ def with_forecast(
 ) -> ForecastPlan:
     """`spent_usd` is what a run that goes on has used of its budget."""
     past: list[history.Past] = []
+    of_this_run: list[history.Past] = []
     with suppress(BadInput), reading(db) as opened:  # there may be no database yet
         past = history.past(opened.connection)
+        if plan.run:
+            of_this_run = history.past(opened.connection, plan.run)
+    fingerprints = [arm_fingerprints(arm, experiment) for arm in experiment.arms]
     design = Design(
         tasks={task.name: task_fingerprint(task) for task in experiment.tasks},
         arms={
-            arm.name: (arm_fingerprints(arm, experiment)["arm"], _models(arm))
-            for arm in experiment.arms
+            arm.name: (of_arm["arm"], _models(arm))
+            for arm, of_arm in zip(experiment.arms, fingerprints, strict=True)
         },
+        limits_fingerprint=fingerprints[0]["limits"],
+        has_judge=experiment.judge is not None,
         repeats=experiment.repeats,
         concurrency=experiment.concurrency,
         budget_usd=experiment.limits.budget_usd,
@@ -37,14 +43,12 @@ def with_forecast(
         new_trials=plan.trials_by_arm,
         spent_usd=spent_usd,
     )
-    return ForecastPlan(**vars(plan), forecast=forecast(design, past))
+    return ForecastPlan(**vars(plan), forecast=forecast(design, past, of_this_run))
 
 
 def _models(arm: Arm) -> tuple[str, ...]:
     """The arm's models and any external agent, as `Past.models` has them."""
-    models = tuple(model.name for model in arm.models)
-    return (
-        (*models, history.agent_label(arm.external_agent.name, arm.external_agent.command))
-        if arm.external_agent
-        else models
-    )
+    labels = [model.name for model in arm.models]
+    if arm.external_agent:
+        labels.append(history.agent_label(arm.external_agent.name, arm.external_agent.command))
+    return tuple(labels)

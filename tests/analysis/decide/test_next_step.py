@@ -56,3 +56,26 @@ def test_an_excluded_task_is_in_the_price_and_an_arm_that_was_left_out_is_not(db
     assert (step.trials, step.cost_usd) == (10 * more, pytest.approx(5.5 * more))
     assert "what you excluded" in step.sentence
     assert compare_arms("c", "a", db=db).next_step.sentence.startswith("To decide, put c back")
+
+
+def test_finishing_is_priced_by_the_task_that_lacks_trials(db):
+    with recording(db) as run:
+        run.start(["a"], 4, tasks=["cheap", "dear"], repeats=2, identity={})
+        for task, repeat, cost_usd in (("cheap", 1, 1), ("cheap", 2, 1), ("dear", 1, 10)):
+            run.trial(task, "a", repeat, calls=[call(cost_usd=cost_usd)])
+        run.end("incomplete")
+    assert get_report(db=db).next_step.cost_usd == pytest.approx(10)
+
+
+@pytest.mark.parametrize(("tasks", "advises_tasks"), [(2, True), (4, True), (5, False)])
+def test_with_few_tasks_more_tasks_are_advised_over_more_repeats(db, tasks, advises_tasks):
+    with recording(db) as run:
+        run.start(["a", "b"], 4 * tasks, tasks=TASKS[:tasks], repeats=2, identity={})
+        for task in TASKS[:tasks]:
+            for repeat in (1, 2):
+                run.trial(task, "a", repeat, tests_s=40)
+                run.trial(task, "b", repeat)
+        run.end()
+    for step in (get_report(db=db).next_step, compare_arms("a", "b", db=db).next_step):
+        assert "more repeats" in step.sentence
+        assert ("spend that on more tasks" in step.sentence) == advises_tasks

@@ -1,20 +1,16 @@
 """Whether two arms ran under the same conditions, and what to say where they did not."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from statistics import mean
+from collections.abc import Iterator, Mapping, Sequence
 
-from threeclocks.analysis import judging, rejudged, units
-from threeclocks.analysis.compare import extension
+from threeclocks.analysis import judging, rejudged
+from threeclocks.analysis.compare import extension, own_time
 from threeclocks.analysis.compare.extension import Drift, NotInterleaved
 from threeclocks.spans.conditions import Conditions
-from threeclocks.spans.names import Phase
 from threeclocks.store.queries.compare import Side
 from threeclocks.text import count
 
 _MOST_NAMED_TASKS = 10
-# A difference in our own time is mentioned if it is at least all of these.
-_OWN_TIME_S, _OWN_TIME_FOLD, _OWN_TIME_SHARE_OF_TASK = 0.1, 2, 0.01
 # Two runs' trials of a task can be compared only if these fingerprints agree.
 _MUST_AGREE = {
     "task": "the task",
@@ -88,43 +84,12 @@ def caveats(base: Side, candidate: Side) -> Iterator[str]:
     if base.run == candidate.run:
         late, drift = _across_extensions(base, candidate)
         yield from extension.caveat(late, drift)
-        if late:
-            yield from _about_own_time(base, candidate)
+        yield from own_time.caveats_in_run([*base.trials, *candidate.trials], late, base.data)
         yield from rejudged.caveat(base.data, [base.arm, candidate.arm])
         return
     for side in (base, candidate):
         yield from rejudged.caveat(side.data, [side.arm])
-    yield from _about_own_time(base, candidate)
-
-
-def _about_own_time(base: Side, candidate: Side) -> Iterator[str]:
-    """A sentence if our own work in a verdict took longer for one side, as in an older release."""
-    tasks = {trial.task for trial in base.trials} & {trial.task for trial in candidate.trials}
-    tasks -= left_out(base, candidate).keys()
-    base_s, candidate_s = _verification_s(base, tasks), _verification_s(candidate, tasks)
-    if base_s is None or candidate_s is None:
-        return
-    less_s, more_s = sorted((base_s, candidate_s))
-    task_s = mean(trial.task_s for trial in base.trials if trial.task in tasks)
-    least_s = max(_OWN_TIME_S, _OWN_TIME_SHARE_OF_TASK * task_s)
-    if more_s - less_s >= least_s and more_s >= _OWN_TIME_FOLD * less_s:
-        favoured = "base" if base_s < candidate_s else "candidate"
-        yield (
-            f"The times favour the {favoured} by {units.seconds(more_s - less_s)} an attempt that "
-            f"is not its doing: threeclocks' own work in a verdict took {units.seconds(base_s)} "
-            f"for the base and {units.seconds(candidate_s)} for the candidate."
-        )
-
-
-def _verification_s(side: Side, tasks: Collection[str]) -> float | None:
-    """The mean of that phase for an attempt, on these tasks. None if no trial has it."""
-    times_s = [
-        phase_ns / 1e9 / (trial.attempts or 1)
-        for trial in side.trials
-        if trial.task in tasks
-        and (phase_ns := side.work[trial.trial_id].phases_ns.get(Phase.VERIFICATION))
-    ]
-    return mean(times_s) if times_s else None
+    yield from own_time.caveat_across_runs(base, candidate, left_out(base, candidate).keys())
 
 
 def _across_extensions(base: Side, candidate: Side) -> tuple[list[NotInterleaved], list[Drift]]:

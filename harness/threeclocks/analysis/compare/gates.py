@@ -12,6 +12,7 @@ from threeclocks.analysis.results import Estimate, Result
 from threeclocks.analysis.stats import power
 from threeclocks.analysis.stats.matchup import FigureName, Matchup
 from threeclocks.analysis.stats.power import Needed
+from threeclocks.analysis.warnings import why_cost_is_unknown
 from threeclocks.spans.conditions import DecisionScope
 from threeclocks.text import count
 
@@ -139,10 +140,10 @@ def _check_comparison(
     low, high = contrast.limits(alpha)
     if requirement.holds(low) and requirement.holds(high):  # a bound settles it
         return _check(requirement, "passed", estimate, f"{interval_text(figure)}.", Needed())
-    return check_unknown(requirement, _why_unknown(requirement.figure, comparison))
+    return check_unknown(requirement, _why_unknown(requirement.figure, comparison, matchup))
 
 
-def _why_unknown(figure: str, comparison: Comparison) -> str:
+def _why_unknown(figure: str, comparison: Comparison, matchup: Matchup) -> str:
     if not comparison.pairs:
         return "the arms have no task in common"
     if not comparison.candidate_accepted_rate:
@@ -150,7 +151,8 @@ def _why_unknown(figure: str, comparison: Comparison) -> str:
     if not comparison.base_accepted_rate:
         return f"{comparison.base} got nothing accepted"
     if figure == "cost_per_accepted_ratio":
-        return f"a call had no price, or {comparison.base} cost nothing"
+        unknown = why_cost_is_unknown([*matchup.base, *matchup.candidate])
+        return unknown or f"{comparison.base} cost nothing"
     if figure.endswith("per_accepted_ratio"):
         return "a trial had no time"
     return "there is no task that both arms passed"

@@ -1,18 +1,24 @@
 """The one step that would turn an unfinished or undecided result into a decision, and its cost."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from threeclocks.analysis import units
 from threeclocks.analysis.decide.results import Decision, NextStep
+from threeclocks.analysis.expected_cost import WITHOUT_THE_JUDGE, expected_cost_usd
 from threeclocks.analysis.overview import RunSummary
+from threeclocks.analysis.stats.intervals import ENOUGH_TASKS
 from threeclocks.spans.conditions import arm_key, task_key
-from threeclocks.store.queries.records import RunData
+from threeclocks.store.queries.excluded import EXCLUDED
+from threeclocks.store.queries.records import RunData, TrialRecord
 from threeclocks.text import count, listed
 
 # On an estimated cost, so that a step is seldom stopped just short of its end.
 _BUDGET_MARGIN = 1.25
+_NEW_TASK = ""  # stands for the tasks that are yet to be added
+
+_NewTrials = Mapping[str, Mapping[str, int]]  # how many, for each arm and task
 
 
 def to_finish(run: RunSummary, data: RunData) -> NextStep | None:
@@ -28,14 +34,19 @@ def to_finish(run: RunSummary, data: RunData) -> NextStep | None:
         sentence = f"To finish it, have the kept work of {count(unjudged, 'trial')} judged."
         return _within_budget(NextStep(sentence, command, 0), data)
     # The missing trials may all be of one arm, as they are of one that an extension added.
-    planned = _trials_in_a_repeat(data) * (conditions.repeats or 1)
-    done = Counter(trial.arm for trial in data.trials if trial.counts)
-    lacking = {arm: planned - done[arm] for arm in _arms(data) if done[arm] < planned}
+    planned = (conditions.repeats or 1) * len(conditions.concurrency)
+    done = Counter((trial.arm, trial.task) for trial in _done(data))
+    lacking = {
+        arm: {task: max(planned - done[arm, task], 0) for task in _tasks(data)}
+        for arm in _arms(data)
+    }
     cost_usd = _cost_of(lacking, data)
-    if cost_usd is not None:
-        cost_usd *= missing / sum(lacking.values())
+    if cost_usd is not None:  # --until-decided may have dropped some of them
+        cost_usd *= missing / _total(lacking)
     up_to = "up to " if conditions.looks else ""
     sentence = f"To finish it, run {up_to}{count(missing, 'more trial')}{_for_about(cost_usd)}."
+    if conditions.judge and cost_usd is not None:
+        sentence += f" {WITHOUT_THE_JUDGE}"
     return _within_budget(NextStep(sentence, command, missing, cost_usd), data)
 
 
@@ -63,12 +74,15 @@ def to_decide(decision: Decision, base: str, candidate: str, data: RunData) -> N
         command += ["--repeats", str(repeats)]
     else:
         wanted = count(new_tasks, "more task")
-    of_new_tasks = new_tasks * repeats * len(conditions.concurrency)
+    levels = len(conditions.concurrency)
     by_arm = {
-        arm: (repeats - of_arm) * _trials_in_a_repeat(data) + of_new_tasks
+        arm: {
+            **dict.fromkeys(_tasks(data), (repeats - of_arm) * levels),
+            _NEW_TASK: new_tasks * repeats * levels,
+        }
         for arm, of_arm in had.items()
     }
-    new_trials, cost_usd = sum(by_arm.values()), _cost_of(by_arm, data)
+    new_trials, cost_usd = _total(by_arm), _cost_of(by_arm, data)
     size = f"{count(new_trials, 'trial')}{_for_about(cost_usd)}"
     if "--no-until-decided" in command:
         size += ", with those that the run dropped"
@@ -76,12 +90,19 @@ def to_decide(decision: Decision, base: str, candidate: str, data: RunData) -> N
         sentence = f"A decision takes at least {wanted}, which is {size}."
     else:
         sentence = f"If these figures hold, {wanted} would probably decide it, which is {size}."
+    if conditions.judge and cost_usd is not None:
+        sentence += f" {WITHOUT_THE_JUDGE}"
+    if conditions.is_experiment and new_tasks:
+        sentence += " Add them to the experiment's file, and extend the run."
+    elif conditions.is_experiment and data.excluded:
+        sentence += " That counts what you excluded, which runs too while it is in the experiment."
+    if decision.more_repeats and (tasks := _shared_tasks(base, candidate, data)) < ENOUGH_TASKS:
+        sentence += (
+            f" Repeats speak only for the {count(tasks, 'task')} here, so spend that on more tasks "
+            f"if you can: it takes {ENOUGH_TASKS} to speak for others."
+        )
     if not conditions.is_experiment:
         return NextStep(sentence, None, new_trials, cost_usd)
-    if new_tasks:
-        sentence += " Add them to the experiment's file, and extend the run."
-    elif data.excluded:
-        sentence += " That counts what you excluded, which runs too while it is in the experiment."
     return _within_budget(NextStep(sentence, tuple(command), new_trials, cost_usd), data)
 
 
@@ -100,6 +121,11 @@ def _other_than_more_trials(
             return "To decide on cost, give each model a `price`, and start a new run."
         return f"To decide, fill in each {decision.goal} that is missing."
     if not (decision.more_repeats or decision.more_tasks):
+        if (tasks := _shared_tasks(base, candidate, data)) < ENOUGH_TASKS:
+            return (
+                f"No sensible number of repeats would decide it on the {count(tasks, 'task')} "
+                "here. Add tasks, on which the arms may differ more."
+            )
         return (
             "It is too close for an experiment of a sensible size to decide, so choose on other "
             "grounds."
@@ -116,12 +142,29 @@ def _arms(data: RunData) -> list[str]:
     return [arm for arm in arms if arm_key(arm) not in conditions.left_out]
 
 
-def _trials_in_a_repeat(data: RunData) -> int:
-    """For one arm. `--exclude` takes a task out of a report, and not out of the experiment."""
+def _tasks(data: RunData) -> list[str]:
+    """Those that get new trials. `--exclude` takes a task out of a report, and not out of a run."""
     conditions = data.run.conditions
     tasks = [*conditions.tasks, *(data.excluded if conditions.is_experiment else ())]
-    running = [task for task in tasks if task_key(task) not in conditions.left_out]
-    return len(running) * len(conditions.concurrency)
+    return [task for task in tasks if task_key(task) not in conditions.left_out]
+
+
+def _shared_tasks(base: str, candidate: str, data: RunData) -> int:
+    """How many tasks the decision rests on."""
+    of_base, of_candidate = (
+        {trial.task for trial in data.trials if trial.counts and trial.arm == arm}
+        for arm in (base, candidate)
+    )
+    return len(of_base & of_candidate)
+
+
+def _done(data: RunData) -> list[TrialRecord]:
+    """The trials that need not run again: those that count, or would without `--exclude`."""
+    return [
+        trial
+        for trial in data.trials
+        if trial.counts or (trial.set_aside == EXCLUDED and trial.has_own_outcome)
+    ]
 
 
 def _repeats_of(arm: str, data: RunData) -> int:
@@ -134,15 +177,23 @@ def _repeats_of(arm: str, data: RunData) -> int:
     )
 
 
-def _cost_of(trials_by_arm: Mapping[str, int], data: RunData) -> float | None:
-    """By each arm's mean cost so far. None if one of them has no trial of known cost."""
-    priced = [trial for trial in data.trials if trial.counts and not trial.unpriced_calls]
+def _total(new_trials: _NewTrials) -> int:
+    return sum(sum(by_task.values()) for by_task in new_trials.values())
+
+
+def _cost_of(new_trials: _NewTrials, data: RunData) -> float | None:
+    """None if there are no such trials, or if an arm that gets some has no trial of known cost."""
+    known_usd: defaultdict[str, dict[str, list[float]]] = defaultdict(dict)
+    for trial in _done(data):
+        if not trial.unpriced_calls:
+            known_usd[trial.arm].setdefault(trial.task, []).append(trial.cost_usd or 0)
     costs_usd = []
-    for arm, new_trials in trials_by_arm.items():
-        of_arm = [trial.cost_usd or 0 for trial in priced if trial.arm == arm]
-        if not of_arm:
+    for arm, by_task in new_trials.items():
+        if not any(by_task.values()):
+            continue
+        if (cost_usd := expected_cost_usd(by_task, known_usd[arm])) is None:
             return None
-        costs_usd.append(new_trials * math.fsum(of_arm) / len(of_arm))
+        costs_usd.append(cost_usd)
     return math.fsum(costs_usd) if costs_usd else None
 
 

@@ -70,10 +70,11 @@ def about_calls(calls: Sequence[ProbeCall]) -> Iterator[str]:
     succeeded = [call for call in calls if call.ok]
     for applies, words in _OF_SUCCESSES:
         yield from _counted([call for call in succeeded if applies(call)], words)
-    yield from _counted(
-        [call for call in calls if call.unpriced],
-        "had no price{}, so a cost that includes such a call is a lower bound (≥) or unknown.",
-    )
+    if unpriced := [call for call in calls if call.unpriced]:
+        yield (
+            f"{units.unpriced(len(unpriced))}{_whose(unpriced)}, so a cost that includes such a "
+            "call is a lower bound (≥) or unknown."
+        )
     yield from _counted(
         [call for call in calls if call.held_s],
         "had to wait for requests_per_minute or a new key{}. That is outside the clocks, but an "
@@ -102,5 +103,9 @@ def _about_the_host(calls: Sequence[ProbeCall]) -> Iterator[str]:
 
 def _counted(calls: Sequence[ProbeCall], words: str) -> Iterator[str]:
     if calls:
-        arms = ", ".join(dict.fromkeys(call.arm for call in calls))
-        yield f"{count(len(calls), 'call')} {words.format(f' ({arms})')}"
+        yield f"{count(len(calls), 'call')} {words.format(_whose(calls))}"
+
+
+def _whose(calls: Sequence[ProbeCall]) -> str:
+    """Their arms in brackets, after a space."""
+    return f" ({', '.join(dict.fromkeys(call.arm for call in calls))})"

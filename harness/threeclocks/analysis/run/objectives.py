@@ -17,6 +17,7 @@ from threeclocks.analysis.run.arm import ArmSummary
 from threeclocks.analysis.run.grouping import grouped
 from threeclocks.analysis.stats import power
 from threeclocks.analysis.stats.sample import Sample
+from threeclocks.analysis.warnings import why_cost_is_unknown
 from threeclocks.store.queries.records import TrialRecord
 from threeclocks.text import count
 
@@ -45,7 +46,7 @@ def of_arms(
             if not arm_trials:
                 check = check_unknown(requirement, "no trial has finished")
             elif requirement.share is None:
-                check = _check_figure(requirement, arm, Sample(arm_trials, alpha))
+                check = _check_figure(requirement, arm, arm_trials, alpha)
             else:
                 clock = calls.get(requirement.figure)
                 check = _check_percentile(requirement, requirement.share, arm_trials, clock, alpha)
@@ -54,16 +55,17 @@ def of_arms(
 
 
 def _check_figure(
-    requirement: Requirement, arm: ArmSummary, sample: Sample[TrialRecord]
+    requirement: Requirement, arm: ArmSummary, trials: Sequence[TrialRecord], alpha: float
 ) -> GateCheck:
     """Checks the accepted rate, or the time or cost per accepted task."""
     estimate, threshold = getattr(arm, requirement.figure), requirement.threshold
-    if requirement.kind == "usd" and arm.unpriced_calls:
-        return check_unknown(requirement, f"{count(arm.unpriced_calls, 'call')} had no price")
+    if requirement.kind == "usd" and (reason := why_cost_is_unknown(trials)):
+        return check_unknown(requirement, reason)
     if requirement.kind == "seconds" and arm.untimed_trials:
         return check_unknown(requirement, f"{count(arm.untimed_trials, 'trial')} had no time")
     if estimate.value is None:
         return check_unknown(requirement, "nothing was accepted")
+    sample = Sample(trials, alpha)
     units = len(sample.units)
     if estimate.low is None or not estimate.high:
         needed = power.for_any_interval(sample)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from threeclocks.analysis import judging, rejudged, warnings
-from threeclocks.analysis.compare import extension, fairness
+from threeclocks.analysis.compare import extension, fairness, own_time
 from threeclocks.analysis.compare.candidates import contest
 from threeclocks.analysis.compare.extension import Drift, NotInterleaved
 from threeclocks.analysis.compare.gates import Gate
@@ -85,20 +85,20 @@ def report(data: RunData, *, live: bool, notes: Sequence[str] = ()) -> Report:
     drift = tuple(extension.drifts(data.trials))
     overview = run_summary(data.run, live=live, notes=notes)
     comparisons, choices, allowance, next_step = contest(data, overview, names, levels)
-    tricks, named_calls = (
-        tuple(uses.trick_uses(data, groups)),
-        tuple(uses.named_calls(data, groups)),
-    )
+    tricks = tuple(uses.trick_uses(data, groups))
+    named_calls = tuple(uses.named_calls(data, groups))
     caveats = list(uses.caveats(tricks, conditions.arms)) if comparisons else []
-    caveats += [*extension.caveat(late, drift), *rejudged.caveat(data, names)]
+    caveats += extension.caveat(late, drift)
+    caveats += own_time.caveats_in_run(data.trials, late, data)
+    caveats += rejudged.caveat(data, names)
 
     def sentences(*, short: bool) -> tuple[str, ...]:
-        found = answer.of_run(
+        leading = answer.of_run(
             data.run, arms, comparisons, choices, is_sweep=len(levels) > 1, short=short
         )
         if unfinished := warnings.unfinished(overview):
-            found.insert(0, unfinished)
-        return (*found, *caveats)
+            leading.insert(0, unfinished)
+        return (*leading, *caveats)
 
     all_warnings = (
         *overview.warnings,

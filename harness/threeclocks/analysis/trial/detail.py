@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from threeclocks.analysis import units
 from threeclocks.analysis.overview import about_simulation
 from threeclocks.analysis.trial.results import TrialDetail, WaterfallStep
 from threeclocks.analysis.trial.timeline import TrialTimeline, criterion_of, timeline
@@ -13,7 +14,6 @@ from threeclocks.store.ingest import issues
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.queries.records import TrialData
 from threeclocks.store.queries.unfinished import UnfinishedTrial
-from threeclocks.text import count
 
 
 def trial_detail(
@@ -67,8 +67,8 @@ def _warnings(data: TrialData, is_running: bool, notes: Sequence[str]) -> list[s
         )
     if data.unpriced_calls:
         warnings.append(
-            f"{count(data.unpriced_calls, 'call')} had no price or only a partial one, so the "
-            "trial's cost is a lower bound (≥) or unknown."
+            f"{units.unpriced(data.unpriced_calls)}, so the trial's cost is a lower bound (≥) or "
+            "unknown."
         )
     estimated = sum(ESTIMATED_WAIT_S in span.attributes for span in data.spans)
     warnings += issues.sentences({IngestIssue.ESTIMATED_WAIT: estimated})

@@ -99,7 +99,7 @@ def predict_cascade(
             f"It leaves out {count(unpaired, 'trial')} with no partner in the other arm."
         )
     if any(level.cascade.mean_cost_usd is None for level in levels):
-        warnings.append("Some calls have no price, so the cascade's cost is unknown.")
+        warnings.append("Some trials' cost is not known in full, so the cascade's is unknown.")
     if any(level.scope is None for level in levels):
         warnings.append("There are too few trials for intervals. Add tasks or repeats.")
     return CascadePrediction(

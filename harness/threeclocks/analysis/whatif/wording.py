@@ -18,7 +18,7 @@ from threeclocks.text import count
 class PredictionCaveats:
     """What a prediction must warn of."""
 
-    idle_targets: Sequence[str]  # of `faster`, which caveats no time to act on
+    idle_targets: Sequence[str]  # of `faster`, which found no time to act on
     without_usage: int  # this and the next three count calls
     holding_decoding: int
     inferred_tools: int
@@ -178,9 +178,8 @@ def warnings(
 def _about_arms(arms: Sequence[ArmPrediction]) -> Iterator[str]:
     for label, arm in zip(units.arm_labels(arms), arms, strict=True):
         if arm.unpriced_calls:
-            calls = count(arm.unpriced_calls, "call")
             effect = "unknown" if arm.measured_cost_usd is None else "a lower bound"
-            yield f"{label}: {calls} had no price or only a partial one, so its cost is {effect}."
+            yield f"{label}: {units.unpriced(arm.unpriced_calls)}, so its cost is {effect}."
         elif arm.predicted_cost_usd is None:
             yield f"{label}: its hardware is paid by the hour, and this change cannot be priced."
         if arm.accepted is not None and arm.accepted < arm.trials and arm.changed:

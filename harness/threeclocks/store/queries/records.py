@@ -139,6 +139,8 @@ class RunData:
     judging: JudgingData
     excluded: tuple[str, ...] = ()  # the tasks that `--exclude` took out of `run.conditions`
     tricks: TrickData = field(default_factory=TrickData)
+    # That phase of each trial, by its id. It is read only for a run that was extended.
+    verification_s: Mapping[str, float] = field(default_factory=dict)
 
 
 # A sum of a clock is null where some call has no clocks, or it would pass for the whole trial's.
@@ -208,6 +210,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, purpose: Purpose = "re
     levels = {*run.conditions.concurrency, *(trial.concurrency for trial in ended)}
     is_plain = len(levels) <= 1 and not any(arm.tricks for arm in run.conditions.arms)
     wants_sums = is_whole or (purpose == "short report" and not is_plain)
+    is_extended = any(trial.extension for trial in ended)
     has_unfinished = sum(row.in_trials for row in counts) != sum(trial.calls for trial in ended)
     return RunData(
         run=replace(run, conditions=replace(run.conditions, tasks=kept)),
@@ -225,6 +228,7 @@ def run_data(connection: DuckDBPyConnection, run_id: str, purpose: Purpose = "re
         copies=copied_trials(connection, run_id),
         excluded=excluded,
         tricks=trick_data(connection, run_id, run.conditions, lists_calls=is_whole),
+        verification_s=_verification_s(connection, run_id) if is_extended else {},
     )
 
 
@@ -253,6 +257,15 @@ def _phase_seconds(connection: DuckDBPyConnection, run_id: str) -> dict[Group, d
     for row in fetch_dicts(connection, _PHASES, [run_id]):
         seconds[row["arm_name"], row["level"]][row["phase"]] = row["seconds"]
     return dict(seconds)
+
+
+def _verification_s(connection: DuckDBPyConnection, run_id: str) -> dict[str, float]:
+    rows = connection.execute(
+        "SELECT trial_id, sum(duration_ns) / 1e9 FROM _store.ledger "
+        "WHERE run_id = ? AND phase = ? GROUP BY trial_id",
+        [run_id, names.Phase.VERIFICATION.value],
+    ).fetchall()
+    return dict(rows)
 
 
 def _damaged_lines(connection: DuckDBPyConnection, run_id: str) -> int:
