@@ -46,7 +46,7 @@ async def verdict(task, script):
     ],
 )
 def test_only_full_marks_pass(name, data, passed, detail):
-    found = reward.judged(name, data)
+    found = reward.judge_reward_file(name, data)
     assert found[0] is passed and detail in found[1]
 
 

@@ -1,1 +1,1 @@
-"""Acceptance criteria, one file for each."""
+"""Judging an agent's work by its task's acceptance criteria."""

@@ -1,4 +1,4 @@
-"""What can be found wrong with a task's criteria for nothing: with no image and no sandbox."""
+"""The checks of a task's criteria that need no image and no sandbox."""
 
 from threeclocks.accept.commands.criteria import require_hidden_tests
 from threeclocks.accept.commands.hidden_tests import list_hidden_tests
@@ -21,7 +21,7 @@ def check_criteria(task: Task) -> None:
         files = read_folder(task.folder / "workspace")
         data = {file.path: file.data for file in files if len(file.data) <= MAX_FILE_BYTES}
         paths = {file.path for file in files}
-        require_citable_facts(task, paths, Sources(paths, data.get))
+        require_citable_facts(task, Sources(paths, data.get))
 
 
 def _starts_as_its_folder(task: Task) -> bool:

@@ -12,6 +12,7 @@ from threeclocks.accept.finding import Finding, criterion_span, record
 from threeclocks.errors import BadInput
 from threeclocks.sandbox.docker.layout import LOGS
 from threeclocks.sandbox.protocol import (
+    SHORT_COMMAND_S,
     CommandResult,
     File,
     FileError,
@@ -54,7 +55,8 @@ class Reward:
         async with image.start() as sandbox:
             try:
                 async with sandbox.as_user(user) as verifier:
-                    listing = await verifier.run(f"ls -A {sandbox.tests} 2>/dev/null", 60)
+                    command = f"ls -A {sandbox.tests} 2>/dev/null"
+                    listing = await verifier.run(command, SHORT_COMMAND_S)
             except (SandboxBroke, SandboxDied) as error:
                 if not user:
                     raise
@@ -106,18 +108,18 @@ async def _remove_tests_folder(sandbox: Sandbox, root: Sandbox) -> None:
     except FileError:
         # In a container that was started as another user, root has no power over that user's
         # files. So the owner empties the folder, and root, who owns its parent, removes it.
-        await sandbox.run(f"rm -rf {sandbox.tests}", 60)
-        if (await root.run(f"rmdir {sandbox.tests}", 60)).exit_code != 0:
+        await sandbox.run(f"rm -rf {sandbox.tests}", SHORT_COMMAND_S)
+        if (await root.run(f"rmdir {sandbox.tests}", SHORT_COMMAND_S)).exit_code != 0:
             raise
 
 
 async def _read(sandbox: Sandbox, result: CommandResult, limit_s: float) -> tuple[bool, str]:
-    """Whether the reward file gives full marks, and the detail for the user."""
+    """Finds the reward file that the tests wrote, and judges it."""
     if result.exit_code is None:
         return False, f"stopped at the time limit of {limit_s:g} s"
     for name in _FILES:
         try:
-            return judged(name, await sandbox.read(f"{_FOLDER}/{name}", _MAX_BYTES))
+            return judge_reward_file(name, await sandbox.read(f"{_FOLDER}/{name}", _MAX_BYTES))
         except FileError as error:
             if "No such file" not in str(error):
                 return False, listed([str(error)])
@@ -127,7 +129,7 @@ async def _read(sandbox: Sandbox, result: CommandResult, limit_s: float) -> tupl
     )
 
 
-def judged(name: str, data: bytes) -> tuple[bool, str]:
+def judge_reward_file(name: str, data: bytes) -> tuple[bool, str]:
     """Whether a reward file gives full marks, and the detail for the user.
 
     The key "reward" decides where there is one, and otherwise every key does.

@@ -14,7 +14,7 @@ _NAME = "scope"
 
 
 class ScopeCriterion:
-    """It is checked where the task has `may_change`, and wherever the work cannot be read."""
+    """Checks the changed paths against `may_change`. It also fails work that cannot be read."""
 
     def __init__(self, may_change: Sequence[str] | None, baseline: Baseline) -> None:
         self._allowed = None if may_change is None else Patterns(may_change)

@@ -37,7 +37,7 @@ MAX_PROCESSES = 1024
 # Root over the container's files and users, as apt, su, nginx and sshd expect.
 ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID", "SYS_CHROOT")
 _ENTRYPOINT_SECONDS = 5.0
-_ENTERED = "/dev/shm/.entered"
+_ENTERED = "/dev/shm/.entered"  # made once an image's ENTRYPOINT has come to our command
 _MIN_MEMORY_MB = 64
 _LIMITS = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "process"}
 
@@ -107,9 +107,9 @@ class DockerBackend:
             dockerfile.rewrite(read_text(path), self.permissions.secrets, str(path))
 
     async def recipe_of(self, task: Task) -> str:
-        return self._made_by(await asyncio.to_thread(recipes.read_recipe, task))
+        return self._recipe_fingerprint(await asyncio.to_thread(recipes.read_recipe, task))
 
-    def _made_by(self, recipe: recipes.Recipe) -> str:
+    def _recipe_fingerprint(self, recipe: recipes.Recipe) -> str:
         # Such a task runs with or without the network, and those are not the same task.
         if self.permissions.network and recipe.task.may_want_network:
             return fingerprint(recipe.fingerprint, "network")
@@ -158,7 +158,7 @@ class DockerBackend:
         network = self.permissions.network and (task.may_want_network or task.workspace.network)
         return DockerImage(
             id=image["Id"],
-            recipe=self._made_by(recipe),
+            recipe=self._recipe_fingerprint(recipe),
             source_paths=source_paths,
             has_network=network,
             _task=task,
@@ -172,16 +172,16 @@ class DockerBackend:
 
     def _lockdown(self, task: Task, user: str, network: bool) -> dict[str, Any]:
         """The `HostConfig` that limits a task's containers."""
-        spec = task.workspace
-        cpus = max(min(spec.cpus, self._info["NCPU"]), 0.01)
+        workspace = task.workspace
+        cpus = max(min(workspace.cpus, self._info["NCPU"]), 0.01)
         expects_root = task.by_reward or (task.has_own_image and is_root(user))
         return {
             "NetworkMode": "default" if network else "none",
             "CapDrop": ["ALL"],
             "CapAdd": list(ROOT_CAPABILITIES) if expects_root else [],
             "SecurityOpt": ["no-new-privileges"],
-            "Memory": spec.memory_mb << 20,
-            "MemorySwap": spec.memory_mb << 20,
+            "Memory": workspace.memory_mb << 20,
+            "MemorySwap": workspace.memory_mb << 20,
             "NanoCpus": round(cpus * 1e9) if self._info.get("CpuCfsQuota", True) else 0,
             "PidsLimit": MAX_PROCESSES,
             "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],

@@ -5,6 +5,7 @@ import json
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from threeclocks.errors import BadInput
@@ -40,13 +41,22 @@ def _refuse_link_out(path: Path, top: Path) -> None:
         raise BadInput(f"{path}: is a link that leads out of {top}. Put a copy in its place.")
 
 
+@contextmanager
+def reading_task_files() -> Iterator[None]:
+    """Turns a failure to read a file into BadInput."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(
+            f"{error.filename}: cannot be read ({error.strerror}). Make it readable, or remove it."
+        ) from None
+
+
 def check_links(top: Path) -> None:
     """Raises BadInput for a link that leads out of the folder."""
-    try:
+    with reading_task_files():
         for path in _walk(top):
             _refuse_link_out(path, top)
-    except OSError as error:
-        raise BadInput(f"{error.filename}: cannot be read ({error.strerror}).") from None
 
 
 def refuse_huge(size: int, where: object) -> None:
@@ -63,12 +73,10 @@ def read_folder(top: Path, *, whole: bool = False) -> list[File]:
     `whole` keeps .git and .pyc files, which an imported task may be about.
     """
     _refuse_link_out(top, top.parent)
-    try:
+    with reading_task_files():
         paths = list(_walk(top, whole)) if top.is_dir() else []
         refuse_huge(sum(path.lstat().st_size for path in paths), top)
         return [_read(path, top) for path in paths]
-    except OSError as error:
-        raise BadInput(f"{error.filename}: cannot be read ({error.strerror}).") from None
 
 
 def _read(path: Path, top: Path) -> File:

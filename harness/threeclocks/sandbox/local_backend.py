@@ -28,7 +28,7 @@ from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.task import Task
 
 _SITE = Path("venv/lib/python{}.{}/site-packages".format(*sys.version_info))
-_MADE_IN = "made-in"
+_MADE_IN = "made-in"  # a layer's file that holds the path of the sandbox in which it was made
 
 Fill = Callable[[RunningSandbox, recipes.StepRunner], Awaitable[None]]
 
@@ -58,7 +58,7 @@ class LocalBackend:
         await asyncio.to_thread(recipes.check, task, self.permissions)
 
     async def recipe_of(self, task: Task) -> str:
-        return _made_by(await asyncio.to_thread(recipes.read_recipe, task))
+        return _recipe_fingerprint(await asyncio.to_thread(recipes.read_recipe, task))
 
     async def is_prepared(self, task: Task) -> bool:
         return _folder_of(await asyncio.to_thread(recipes.read_recipe, task)).exists()
@@ -81,7 +81,7 @@ class LocalBackend:
         image_id = "local:" + fingerprint(folder.name, made_in.hex())
         return LocalImage(
             id=image_id,
-            recipe=_made_by(recipe),
+            recipe=_recipe_fingerprint(recipe),
             source_paths=source_paths,
             _task=task,
             _folder=folder,
@@ -139,7 +139,7 @@ class LocalImage:
             yield sandbox
 
 
-def _made_by(recipe: recipes.Recipe) -> str:
+def _recipe_fingerprint(recipe: recipes.Recipe) -> str:
     return fingerprint("local", recipe.fingerprint)
 
 
@@ -149,8 +149,8 @@ def _folder_of(recipe: recipes.Recipe | recipes.Dependencies) -> Path:
 
 def _agent_folder(agent: ExternalAgentSpec | None) -> Path:
     """Where an agent is installed: beside its layer, since a layer is copied for each trial."""
-    made_by = fingerprint(agent.install if agent else None, sys.prefix, sys.version)
-    return places.cache("local") / f"{made_by}.agent"
+    name = fingerprint(agent.install if agent else None, sys.prefix, sys.version)
+    return places.cache("local") / f"{name}.agent"
 
 
 async def _make_layer(
@@ -181,7 +181,7 @@ def _lay_out(top: Path) -> None:
     if site.ENABLE_USER_SITE:
         our_packages.append(site.getusersitepackages())
     (top / _SITE / "harness.pth").write_text("\n".join(our_packages) + "\n")
-    for name, module in (("pytest", "pytest"), ("pip", "pip"), ("pip3", "pip")):
+    for name, module in {"pytest": "pytest", "pip": "pip", "pip3": "pip"}.items():
         script = top / "venv/bin" / name
         script.write_text(f'#!/bin/sh\nexec "${{0%/*}}/python" -P -m {module} "$@"\n')
         script.chmod(0o755)

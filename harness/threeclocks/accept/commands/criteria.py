@@ -15,7 +15,14 @@ from threeclocks.accept.finding import Finding, criterion_span, record
 from threeclocks.accept.workspace.baseline import MAX_FILE_BYTES, Baseline
 from threeclocks.accept.workspace.protection import CarriedChanges
 from threeclocks.errors import BadInput
-from threeclocks.sandbox.protocol import CommandResult, File, FileError, Sandbox, SandboxDied
+from threeclocks.sandbox.protocol import (
+    SHORT_COMMAND_S,
+    CommandResult,
+    File,
+    FileError,
+    Sandbox,
+    SandboxDied,
+)
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
 from threeclocks.spans.tracer import ActiveSpan
@@ -25,6 +32,9 @@ from threeclocks.text import count, listed
 _SHOWN_CHARACTERS = 3000
 _MINED_PYTEST = re.compile(r"""\$TESTS"?/only\.py.*pytest""", re.DOTALL)
 
+# Why a command failed, in words for the agent, and the particulars that only the user may see.
+_Failure = tuple[str, str]
+
 
 @dataclass(frozen=True)
 class _TestEvidence:
@@ -32,7 +42,7 @@ class _TestEvidence:
 
     result: CommandResult
     counts: RunnerCounts | None
-    report_is_due: bool
+    report_is_due: bool  # an honest run of this command would have reported its tests
     alarms: tuple[str, ...]
 
 
@@ -110,7 +120,7 @@ class Command:
             if runners.PYTEST.search(self.line) or _names_variable(self.line, "RESULTS"):
                 return None, True
             traces = f"[ -e {shlex.quote(stem)}.log ] || [ -e {shlex.quote(stem)}.xml ]"
-            if (await sandbox.run(traces, 30)).exit_code != 1:
+            if (await sandbox.run(traces, SHORT_COMMAND_S)).exit_code != 1:
                 return None, True
             return from_output(result.output), self._closing_lines_are_due(result.output)
         return await asyncio.to_thread(from_junit, report), True
@@ -126,21 +136,20 @@ class Command:
         return self.prints_javascript_summary
 
     def _finding(self, evidence: _TestEvidence, carried: CarriedChanges) -> Finding:
-        why, particulars = self._failure(evidence, carried)
-        counts = evidence.counts
-        if not why:
+        failure, counts = self._failure(evidence, carried), evidence.counts
+        if failure is None:
             detail = "exit status 0"
             if counts and not counts.partial:
                 skips = f", {counts.skipped:,} skipped" if counts.skipped else ""
                 detail = f"{count(counts.passed, 'test')} passed{skips}"
             return Finding(self.name, True, detail)
+        why, particulars = failure
         hint = why
         if not self.hidden and (output := evidence.result.output.strip()):
             hint += f". The end of its output:\n\n{output[-_SHOWN_CHARACTERS:]}\n"
         return Finding(self.name, False, f"{why}: {particulars}" if particulars else why, hint)
 
-    def _failure(self, evidence: _TestEvidence, carried: CarriedChanges) -> tuple[str, str]:
-        """What is wrong, if anything: in words for the agent, and what only the user may see."""
+    def _failure(self, evidence: _TestEvidence, carried: CarriedChanges) -> _Failure | None:
         exit_code, counts = evidence.result.exit_code, evidence.counts
         if exit_code is None:
             return f"stopped at the time limit of {self.seconds:g} s", ""
@@ -158,18 +167,17 @@ class Command:
         if alarms:
             return "exit status 0, but the code under test interfered with the tests", alarms
         if not counts:
-            return "", ""
+            return None
         if counts.skipped and (failure := self._skip_failure(counts, carried)):
             return failure
         if not counts.passed:
             return "exit status 0, but no test passed", ""
-        return "", ""
+        return None
 
-    def _skip_failure(
-        self, counts: RunnerCounts, carried: CarriedChanges
-    ) -> tuple[str, str] | None:
+    def _skip_failure(self, counts: RunnerCounts, carried: CarriedChanges) -> _Failure | None:
         skips = f"{count(counts.skipped, 'test')} skipped"
-        # Of a test that did not get to run untouched, only the agent's code can tell.
+        # A hidden test may never have run in the untouched workspace, so there is nothing to
+        # compare its skip with. New code that can skip a test is then taken to be the cause.
         if carried.skippers and not self.untouched.explains_skips(counts):
             return f"{skips}, and new code in {listed(carried.skippers)} skips tests", ""
         if not (self.may_skip or counts.skips_are_routine):
@@ -188,9 +196,8 @@ def _new_stem(sandbox: Sandbox) -> str:
 
 def require_hidden_tests(task: Task, exist: bool) -> None:
     """BadInput if a command names hidden tests that the task lacks."""
-    accept = task.accept
-    for name, line in (("regression", accept.regression), ("behaviour", accept.behaviour)):
-        if line and _names_variable(line, "TESTS") and not exist:
+    for name, line in _command_lines(task).items():
+        if _names_variable(line, "TESTS") and not exist:
             raise BadInput(
                 f"{task.file}: accept.{name}: uses $TESTS, but {task.folder / 'tests'} has no "
                 "files. Put the hidden tests there."
@@ -200,18 +207,13 @@ def require_hidden_tests(task: Task, exist: bool) -> None:
 def commands_of(
     task: Task, hidden_tests: Sequence[File], baseline: Baseline
 ) -> tuple[Command, ...]:
-    """The task's commands, in the order in which they run.
-
-    Regression comes first: it can then run, and be quoted, before the hidden tests arrive.
-    """
+    """The task's commands, in the order in which they run."""
     require_hidden_tests(task, bool(hidden_tests))
     accept = task.accept
     paths = [*baseline.entries, *(file.path for file in hidden_tests)]
     makefile = (baseline.read("Makefile") or b"").decode(errors="replace")
     commands = []
-    for name, line in (("regression", accept.regression), ("behaviour", accept.behaviour)):
-        if not line:
-            continue
+    for name, line in _command_lines(task).items():
         named_files = (file.data for file in hidden_tests if f"/{file.path}" in line)
         scripts = runners.scripts_of(line, hidden_tests, baseline)
         commands.append(
@@ -229,6 +231,15 @@ def commands_of(
             )
         )
     return tuple(commands)
+
+
+def _command_lines(task: Task) -> dict[str, str]:
+    """The line of each command that the task has.
+
+    Regression comes first: it can then run, and be quoted, before the hidden tests arrive.
+    """
+    lines = {"regression": task.accept.regression, "behaviour": task.accept.behaviour}
+    return {name: line for name, line in lines.items() if line}
 
 
 def _names_variable(line: str, name: str) -> bool:

@@ -14,7 +14,15 @@ from threeclocks.accept.workspace.baseline import Baseline
 from threeclocks.accept.workspace.protection import CarriedChanges, Protection
 from threeclocks.accept.workspace.snapshot import take_snapshot
 from threeclocks.sandbox.folder import fingerprint
-from threeclocks.sandbox.protocol import File, FileError, Image, Sandbox, SandboxBroke, SandboxDied
+from threeclocks.sandbox.protocol import (
+    SHORT_COMMAND_S,
+    File,
+    FileError,
+    Image,
+    Sandbox,
+    SandboxBroke,
+    SandboxDied,
+)
 from threeclocks.spans.names import Op
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.task import Task
@@ -132,8 +140,8 @@ class FreshSandbox:
 
     async def _undo_tampering(self, sandbox: Sandbox) -> None:
         """Undoes whatever the code under test has done to protected paths and to $TESTS."""
-        emptied = await sandbox.run(f"find {shlex.quote(sandbox.tests)}/ -mindepth 1 -delete", 60)
-        if emptied.exit_code != 0:
+        empty_tests = f"find {shlex.quote(sandbox.tests)}/ -mindepth 1 -delete"
+        if (await sandbox.run(empty_tests, SHORT_COMMAND_S)).exit_code != 0:
             raise FileError("$TESTS cannot be emptied")
         snapshot = await take_snapshot(sandbox, self.baseline)
         touched, originals = await asyncio.to_thread(self.protection.to_restore, snapshot)

@@ -1,12 +1,13 @@
 """A task's hidden tests, read before any clock runs."""
 
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from threeclocks.accept.workspace.patterns import is_litter
 from threeclocks.accept.workspace.snapshot import MAX_TOTAL_BYTES
 from threeclocks.errors import BadInput
+from threeclocks.sandbox.folder import reading_task_files
 from threeclocks.sandbox.protocol import File
 
 
@@ -15,14 +16,17 @@ def list_hidden_tests(task_folder: Path) -> list[Path]:
     top = task_folder / "tests"
     paths = []
     size = 0
-    with _readable():
-        for path in _walk(top, task_folder.resolve(), ()) if top.exists() else ():
-            if (size := size + path.stat().st_size) > MAX_TOTAL_BYTES:
+    with reading_task_files():
+        if not top.exists():
+            return []
+        for path in _walk(top, task_folder.resolve(), ()):
+            size += path.stat().st_size
+            if size > MAX_TOTAL_BYTES:
                 raise BadInput(
                     f"{top}: is larger than {MAX_TOTAL_BYTES >> 20} MiB. Trim it, or have "
                     "workspace.setup put the large files in the image."
                 )
-            path.open("rb").close()
+            path.open("rb").close()  # raises if it cannot be read
             paths.append(path)
     return paths
 
@@ -30,22 +34,12 @@ def list_hidden_tests(task_folder: Path) -> list[Path]:
 def read_hidden_tests(task_folder: Path) -> tuple[File, ...]:
     """The files under the task's tests/, with their bytes."""
     files = []
-    with _readable():
+    with reading_task_files():
         for path in list_hidden_tests(task_folder):
             name = path.relative_to(task_folder / "tests").as_posix()
-            is_executable = path.stat().st_mode & 0o100
+            is_executable = path.stat().st_mode & stat.S_IXUSR
             files.append(File(name, "executable" if is_executable else "file", path.read_bytes()))
     return tuple(files)
-
-
-@contextmanager
-def _readable() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise BadInput(
-            f"{error.filename}: cannot be read ({error.strerror}). Make it readable, or remove it."
-        ) from None
 
 
 def _walk(path: Path, home: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -104,15 +104,15 @@ def _cargo(output: str) -> RunnerCounts | None:
     closing = r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored;"
     counts = [tuple(map(int, numbers)) for numbers in re.findall(closing, output)]
     passed, failed, skipped = (sum(row[column] for row in counts) for column in range(3))
-    pieces = _CUT.split(output)
-    programs = []
-    for piece in pieces:
-        started = re.split(r"(?:^|\n)\nrunning \d+ tests?\n", piece)[1:]
-        programs += started if piece is pieces[-1] else started[:-1]
+    opening = re.compile(r"(?:^|\n)\nrunning \d+ tests?\n")
+    *before_cuts, last_piece = _CUT.split(output)
+    # The output of each test program, but for one whose end may have been cut out.
+    programs = [program for piece in before_cuts for program in opening.split(piece)[1:-1]]
+    programs += opening.split(last_piece)[1:]
     finished = all(re.search(closing, program) for program in programs)
     if finished and not (passed or failed):
         return None
-    partial = len(pieces) > 1
+    partial = bool(before_cuts)
     return RunnerCounts(
         passed, failed, skipped, finished=finished, partial=partial, skips_are_routine=True
     )

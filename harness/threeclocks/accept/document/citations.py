@@ -121,22 +121,24 @@ def _is_blanket(
 ) -> bool:
     """Whether all of a source is cited, where the facts need clearly less."""
     lines = sources.lines(path)
-    written = {at for at, line in enumerate(lines, 1) if line.strip()}
-    if any((path, at) not in cited for at in written):
+    not_blank = {number for number, line in enumerate(lines, 1) if line.strip()}
+    if any((path, number) not in cited for number in not_blank):
         return False
     needed: set[int] = set()
-    for fact in (other for other in facts if other.source == path):
-        for size in range(1, MAX_CITATION_LINES + 1):
-            starts = [
-                start
-                for start in written
-                if holds(str(fact.evidence), lines[start - 1 : start - 1 + size])
-            ]
-            if starts:
-                needed.update(at + offset for at in starts for offset in range(size))
-                break
+    for fact in facts:
+        if fact.source == path:
+            needed |= _lines_holding(str(fact.evidence), lines, not_blank)
     # One line to spare, for a title.
-    return len(written - needed) > 1
+    return len(not_blank - needed) > 1
+
+
+def _lines_holding(evidence: str, lines: Sequence[str], starts: Collection[int]) -> set[int]:
+    """The numbers of the lines in the shortest ranges from `starts` that hold `evidence`."""
+    for size in range(1, MAX_CITATION_LINES + 1):
+        firsts = [start for start in starts if holds(evidence, lines[start - 1 : start - 1 + size])]
+        if firsts:
+            return {first + offset for first in firsts for offset in range(size)}
+    return set()
 
 
 def _supports(fact: Fact, passage: Passage, valid: set[Citation], sources: Sources) -> bool:
@@ -144,6 +146,7 @@ def _supports(fact: Fact, passage: Passage, valid: set[Citation], sources: Sourc
     lines = sources.lines(str(fact.source))
     usable = (citation for citation in passage.citations & valid if citation.path == fact.source)
     numbers = sorted({number for citation in usable for number in citation.numbers})
+    # Consecutive line numbers all differ from their positions in the list by the same amount.
     runs = itertools.groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
     return any(
         holds(str(fact.evidence), [lines[number - 1] for _, number in run]) for _, run in runs

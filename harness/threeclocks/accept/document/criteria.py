@@ -1,7 +1,7 @@
 """A document task's criteria: pure functions of the snapshot and the starting sources."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 
 from threeclocks.accept.document.citations import (
@@ -29,13 +29,13 @@ class DocumentCriteria:
     """The criteria `facts`, `citations` and `never`."""
 
     def __init__(self, task: Task, path: str, baseline: Baseline) -> None:
-        """BadInput if no document could pass."""
+        """Raises BadInput if no document could pass."""
         self._accept = task.accept
         self._path = path
         self._baseline = baseline
         self._sources = Sources(baseline.entries.keys(), baseline.read)
         require_allowed_document(task, path)
-        require_citable_facts(task, baseline.entries.keys(), self._sources)
+        require_citable_facts(task, self._sources)
 
     async def check(self, snapshot: Snapshot, verify: ActiveSpan) -> list[Finding]:
         accept = self._accept
@@ -77,8 +77,9 @@ class DocumentCriteria:
 
     def _data(self, snapshot: Snapshot) -> bytes | str:
         """The document's bytes, or why there are none."""
+        too_large = f"{self._path} is larger than {MAX_DOCUMENT_BYTES >> 10} KiB"
         if self._path in snapshot.unread:
-            return f"{self._path} is larger than {MAX_DOCUMENT_BYTES >> 10} KiB"
+            return too_large
         if file := snapshot.files.get(self._path):
             if file.kind == "link":
                 return f"{self._path} is a link, not a file"
@@ -88,7 +89,7 @@ class DocumentCriteria:
         if data is None:
             return f"{self._path} is missing"
         if len(data) > MAX_DOCUMENT_BYTES:
-            return f"{self._path} is larger than {MAX_DOCUMENT_BYTES >> 10} KiB"
+            return too_large
         return data
 
 
@@ -103,17 +104,14 @@ def require_allowed_document(task: Task, path: str) -> None:
         raise BadInput(f"{task.file}: accept.may_change: should allow '{path}'. Add it.")
 
 
-def require_citable_facts(task: Task, paths: Collection[str], sources: Sources) -> None:
-    """Raises BadInput for a fact whose evidence no citation could hold.
-
-    `paths` are those of the starting workspace.
-    """
+def require_citable_facts(task: Task, sources: Sources) -> None:
+    """Raises BadInput for a fact whose evidence no citation could hold."""
     for number, fact in enumerate(task.accept.facts, 1):
         key = f"{task.file}: accept.facts[{number}]"
         if not fact.source or not fact.evidence:
             continue
-        if fact.source not in paths:
-            hint = nearest(fact.source, paths)
+        if fact.source not in sources.paths:
+            hint = nearest(fact.source, sources.paths)
             raise BadInput(f"{key}.source: is not in the starting workspace. {hint}")
         if not can_be_cited(fact.evidence, sources.lines(fact.source)):
             raise BadInput(

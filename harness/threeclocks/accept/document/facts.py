@@ -96,7 +96,7 @@ _Variants = dict[tuple[str, str], set[str]]
 
 @functools.lru_cache(maxsize=1)  # each fact of a document asks for the same
 def _sentence_variants(document: ParsedDocument) -> _Variants:
-    """For each sentence with a gap, the numbers that the document puts in the gap."""
+    """The numbers of sentences that differ in nothing else, by the words around the number."""
     variants = defaultdict(set)
     for passage in document.passages:
         for number in _NUMBER.finditer(passage.text):
@@ -122,18 +122,27 @@ def _is_guess(match: re.Match[str], variants: _Variants) -> bool:
     if any(len(variants.get(_around(near[at]), ())) > _MOST_ALTERNATIVES + 1 for at in own):
         return True
     # Between two guesses there is nothing but the fact's own words, such as its unit.
-    words = {"or", "and", "maybe", "perhaps", *re.findall(r"[^\W\d]+", match[0].lower())}
-    words |= {f"{word}s" for word in words} | {word.removesuffix("s") for word in words}
-    others, offered = set(), False
-    for at, step in ((own[0], -1), (own[-1], 1)):
-        while 0 <= at + step < len(near):
-            left, right = near[min(at, at + step)], near[max(at, at + step)]
-            gap = match.string[left.end() : right.start()].lower()
-            between = set(re.findall(r"[^\W\d]+", gap))
-            if not between <= words or not re.fullmatch(r"[\w\s,;/%$€£]+", gap):
-                break
-            at += step
-            others.add(near[at][0])
-            if "or" in between:
-                offered = True
-    return len(others) > (1 if offered else _MOST_ALTERNATIVES)
+    joining = {"or", "and", "maybe", "perhaps", *_words(match[0])}
+    joining |= {f"{word}s" for word in joining} | {word.removesuffix("s") for word in joining}
+    leftwards, rightwards = near[own[0] :: -1], near[own[-1] :]
+    neighbours = [*_listed_with(leftwards, joining), *_listed_with(rightwards, joining)]
+    other_values = {value for value, _ in neighbours}
+    has_or = any("or" in words for _, words in neighbours)
+    return len(other_values) > (1 if has_or else _MOST_ALTERNATIVES)
+
+
+def _listed_with(
+    numbers: Sequence[re.Match[str]], joining: set[str]
+) -> Iterator[tuple[str, set[str]]]:
+    """The numbers that follow the first in one list, each with the words that join it on."""
+    for previous, number in itertools.pairwise(numbers):
+        left, right = sorted((previous, number), key=re.Match.start)
+        gap = number.string[left.end() : right.start()].lower()
+        words = _words(gap)
+        if not words <= joining or not re.fullmatch(r"[\w\s,;/%$€£]+", gap):
+            return
+        yield number[0], words
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]+", text.lower()))

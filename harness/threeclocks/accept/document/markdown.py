@@ -21,6 +21,7 @@ _UNSEEN = re.compile(
 )
 _STRIKES = re.compile(r"<(/?)(?:del|s|strike)[\s>]", re.IGNORECASE)
 _LABEL = re.compile(r"\W*(?:(?:see|per|from|source|citation|cited|evidence|ref)\w*\b|$)", re.I)
+_MOST_SHARING_BLOCKS = 50  # that take one block's citations, which bounds the work
 _PLAIN = str.maketrans("‘’“”\u2010\u2011\u00a0\u202f", "''\"\"--  ")
 
 
@@ -34,7 +35,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class ParsedDocument:
-    """A parsed document."""
+    """A document's passages, and all of its citations."""
 
     passages: tuple[Passage, ...]
     citations: tuple[Citation, ...]  # each once, in order
@@ -162,7 +163,7 @@ def _blocks_inside(
     """Blocks from `at` on, while they lie inside the last of `within`."""
     depth = len(within) - 1
     run: list[_MarkdownBlock] = []
-    while 0 <= at < len(blocks) and len(run) < 50:
+    while 0 <= at < len(blocks) and len(run) < _MOST_SHARING_BLOCKS:
         if len(blocks[at].within) <= depth or blocks[at].within[depth] is not within[depth]:
             break
         run.append(blocks[at])

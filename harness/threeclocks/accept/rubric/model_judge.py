@@ -39,7 +39,7 @@ class RubricOpinion:
 
     @property
     def finding(self) -> Finding:
-        """It holds names alone: an item's sentence may give the answer away."""
+        """The criterion's finding. It only names items: their sentences may give answers away."""
         total = count(len(self.items), "item")
         if unmet := [item.name for item in self.items if not item.met]:
             detail = f"{len(unmet)} of {total} not met: {listed(unmet)}"
@@ -48,7 +48,7 @@ class RubricOpinion:
 
     @property
     def attributes(self) -> Attributes:
-        """Those of the criterion's span, beside its finding."""
+        """The attributes of the criterion's span, beside those of its finding."""
         lines = []
         for item in self.items:
             lines.append(f"{item.name}: {'met' if item.met else 'not met'}. {item.reason}".strip())
@@ -57,7 +57,10 @@ class RubricOpinion:
 
 
 class ModelJudge:
-    """Its calls are traces of their own, so their cost is in the run's total and in no arm's."""
+    """Asks the judge's model about work.
+
+    Its calls are traces of their own, so their cost is in the run's total and in no arm's.
+    """
 
     def __init__(
         self, endpoint: Endpoint, hooks: CallHooks, tracer: Tracer, run_id: str | None = None
@@ -83,10 +86,14 @@ class ModelJudge:
             return verdict_from([*verdict.findings, record(span, opinion.finding)])
 
     async def opinion(self, task: Task, work: str, *, samples: bool = True) -> RubricOpinion:
-        """Raises JudgeFailed, or what the hooks raise when no more calls may be paid for."""
-        number, self._verdicts = self._verdicts, self._verdicts + 1
+        """The judge's opinion of `work`. With `samples`, it is sometimes asked a second time.
+
+        Raises JudgeFailed, or what the hooks raise when no more calls may be paid for.
+        """
+        is_sampled = self._verdicts < _SAMPLE_STRIDE or self._verdicts % _SAMPLE_STRIDE == 0
+        self._verdicts += 1
         first = await self._ask(task, work)
-        if not samples or (number >= _SAMPLE_STRIDE and number % _SAMPLE_STRIDE):
+        if not (samples and is_sampled):
             return RubricOpinion(first)
         try:
             second = await self._ask(task, work)

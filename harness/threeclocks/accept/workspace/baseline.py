@@ -57,6 +57,7 @@ class Baseline:
         self.given = frozenset({*given, *always})  # the task's own files, which no build made
         self._always = {*always, *self.entries}
         self._protect = Patterns(protect)
+        # A scan skips ignored folders, unless one holds a file that counts or `protect` names it.
         freed = (pattern[1:] for pattern in protect if pattern.startswith("!"))
         freed_names = {step for pattern in freed for step in pattern.split("/")}
         used = {parent for path in always for parent in folders_of(path)}
@@ -103,9 +104,7 @@ class Baseline:
 
     def tracks(self, path: str) -> bool:
         """Whether a change to `path` counts as the agent's work."""
-        if is_litter(path):
-            return False
-        return path in self._always or not (_is_build_record(path) or self._ignores.file(path))
+        return not is_litter(path) and _is_tracked(path, self._always, self._ignores)
 
     def ignores(self, path: str) -> bool:
         """Whether the workspace's .gitignore files leave `path` out."""
@@ -147,8 +146,11 @@ def _tree_of(paths: Collection[str]) -> tuple[dict[str, list[str]], dict[str, se
     return files_in, folders_in
 
 
-def _is_build_record(path: str) -> bool:
-    return ".egg-info/" in path
+def _is_tracked(path: str, always: Collection[str], ignores: Ignores) -> bool:
+    if path in always:
+        return True
+    is_build_record = ".egg-info/" in path
+    return not (is_build_record or ignores.file(path))
 
 
 async def _read(
@@ -169,13 +171,10 @@ async def _read(
         if file.kind != "link"
     }
     for folder in _dependency_folders(entries, always):
-        rules[""] = rules.get("", "") + "\n/" + re.sub(r"([][*?\\ ])", r"\\\1", folder) + "/\n"
+        escaped = re.sub(r"([][*?\\ ])", r"\\\1", folder)
+        rules[""] = rules.get("", "") + f"\n/{escaped}/\n"
     ignores = Ignores(rules)
-    tracked = [
-        entry
-        for entry in entries
-        if entry.path in always or not (_is_build_record(entry.path) or ignores.file(entry.path))
-    ]
+    tracked = [entry for entry in entries if _is_tracked(entry.path, always, ignores)]
     if bound and (len(tracked) > bound.files or sum(entry.size for entry in tracked) > bound.bytes):
         raise TooLarge
     files = await _fetch(sandbox, tracked)

@@ -56,12 +56,12 @@ class Ignores:
 
     def file(self, path: str) -> bool:
         """Whether a file is ignored, by a rule of its own or by one for a folder above it."""
-        return any(map(self.folder, folders_of(path))) or self._is_ignored(path, "")
+        return any(map(self.folder, folders_of(path))) or self._is_ignored(path, is_folder=False)
 
     def folder(self, path: str) -> bool:
         """Whether a rule names this very folder."""
         if path not in self._folders:
-            self._folders[path] = self._is_ignored(path, "/")
+            self._folders[path] = self._is_ignored(path, is_folder=True)
         return self._folders[path]
 
     def names_everywhere(self) -> set[str]:
@@ -80,11 +80,11 @@ class Ignores:
             and not any(fnmatch.fnmatchcase(match[1], exception) for exception in exceptions)
         }
 
-    def _is_ignored(self, path: str, slash: str) -> bool:
+    def _is_ignored(self, path: str, *, is_folder: bool) -> bool:
         for folder in reversed(["", *folders_of(path)]):
             inside = path[len(folder) :].lstrip("/")
             for rule in self._rules.get(folder, ()):
-                if rule.matches(inside, slash):
+                if rule.matches(inside, is_folder):
                     return rule.ignores
         return False
 
@@ -102,8 +102,10 @@ class _Rule:
         self._depth = len(steps) - steps[:-1].count("**")
         self._any_depth = "**" in steps or "/" not in line.rstrip("/")
 
-    def matches(self, path: str, slash: str) -> bool:
-        if (self._folders_only and not slash) or not self._whole.match_file(path + slash):
+    def matches(self, path: str, is_folder: bool) -> bool:
+        if self._folders_only and not is_folder:
+            return False
+        if not self._whole.match_file(f"{path}/" if is_folder else path):
             return False
         steps = path.split("/")
         deep_enough = len(steps) >= self._depth if self._any_depth else len(steps) == self._depth

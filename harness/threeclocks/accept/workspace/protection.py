@@ -62,7 +62,7 @@ class Protection:
 
     def __init__(self, task: Task, baseline: Baseline) -> None:
         self._baseline = baseline
-        self._adjusted = Patterns(task.accept.protect)
+        self._task_patterns = Patterns(task.accept.protect)
         self._roots = {
             root for root in _import_roots(task) if f"{root}__init__.py" not in baseline.entries
         } | {""}
@@ -113,8 +113,8 @@ class Protection:
 
     def _protects(self, path: str, now: File | None) -> bool:
         """Whether `path` stays as it started. `now` is its new content, or None if it is gone."""
-        if (adjusted := self._adjusted.match(path)) is not None:
-            return adjusted
+        if (task_says := self._task_patterns.match(path)) is not None:
+            return task_says
         if PROTECTED.match(path) or posixpath.basename(path) in _LAUNCHER_SETTINGS:
             return True
         if now is not None and self._shadows(now):

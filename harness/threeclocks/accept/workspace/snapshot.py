@@ -71,14 +71,19 @@ def _compare(entries: Sequence[Entry], baseline: Baseline) -> tuple[list[Entry],
     written = (entry for entry in files if entry.blob_id is not None)
     present.update((entry.path, entry) for entry in written if baseline.frees(entry.path))
     changed = [
-        now
-        for path, now in sorted(present.items())
-        if not (start := baseline.entries.get(path))
-        or (now.kind, now.size) != (start.kind, start.size)
-        or (now.blob_id is not None and (now.blob_id != start.blob_id or not now.blob_id))
+        now for path, now in sorted(present.items()) if _may_differ(now, baseline.entries.get(path))
     ]
     removed = (path for path in baseline.files_outside(untouched) if path not in present)
     return changed, tuple(sorted(removed))
+
+
+def _may_differ(now: Entry, start: Entry | None) -> bool:
+    if start is None or (now.kind, now.size) != (start.kind, start.size):
+        return True
+    if now.blob_id is None:  # the scan saw that it has not been written
+        return False
+    was_too_large_to_read = now.blob_id == ""
+    return was_too_large_to_read or now.blob_id != start.blob_id
 
 
 def _differs(file: File, start: Entry | None) -> bool:
@@ -86,7 +91,7 @@ def _differs(file: File, start: Entry | None) -> bool:
 
 
 def _within_limits(changed: list[Entry], baseline: Baseline) -> tuple[list[Entry], str | None]:
-    """Those to fetch, and why the work cannot be judged, if so.
+    """The entries to fetch, and why the work cannot be judged, if so.
 
     What a build or an install has made may be left behind. The task's own files may not.
     """
@@ -105,7 +110,8 @@ def _within_limits(changed: list[Entry], baseline: Baseline) -> tuple[list[Entry
     ]
     made = _without_crowded_folders(made, MAX_FILES - len(wanted), baseline)
     for entry in sorted(made, key=lambda entry: entry.size)[: MAX_FILES - len(wanted)]:
-        if (room_bytes := room_bytes - entry.size) >= 0:
+        room_bytes -= entry.size
+        if room_bytes >= 0:
             wanted.append(entry)
     wanted.sort(key=lambda entry: entry.path)
     if large:

@@ -46,6 +46,16 @@ class Engine:
         owner = {HOST_LABEL: socket.gethostname(), PID_LABEL: str(os.getpid())}
         return {RUN_LABEL: self.run_id, **owner}
 
+    def commit(
+        self, container: str, tag: str, labels: Mapping[str, str], user: str | None = None
+    ) -> None:
+        """Saves a container as the image `tag`. The labels that name its owner are blanked."""
+        repository, _, version = tag.partition(":")
+        config: dict[str, Any] = {"Labels": {**dict.fromkeys(self.labels, ""), **labels}}
+        if user:
+            config["User"] = user
+        self.api.commit(container, repository, version, conf=config)
+
 
 def explanation(error: Exception) -> str:
     """One of ENGINE_ERRORS, in words for the user."""
@@ -214,7 +224,7 @@ class _Container:
                 self._api.remove_container(self._id, v=True, force=True)
             except NotFound:
                 pass
-            except APIError:
+            except APIError:  # the engine is removing it already
                 self._api.wait(self._id, timeout=60, condition="removed")
 
 

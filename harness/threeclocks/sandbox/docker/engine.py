@@ -153,7 +153,7 @@ def connect(address: EngineAddress | None = None) -> "DockerClient":
         return client
 
     try:
-        with client_for("1.41", 10).api as api:
+        with client_for(".".join(map(str, OLDEST_API)), 10).api as api:
             about = api.version(api_version=False)
         version = about["ApiVersion"]
         too_old = tuple(map(int, version.split("."))) < OLDEST_API

@@ -18,7 +18,7 @@ from threeclocks.sandbox.folder import fingerprint, read_folder
 from threeclocks.sandbox.images import dockerfile, portable_python
 from threeclocks.sandbox.images import recipe as recipes
 from threeclocks.sandbox.images.build_env import read_build_env
-from threeclocks.sandbox.images.context import REWRITTEN, Context
+from threeclocks.sandbox.images.context import REWRITTEN, BuildContext
 from threeclocks.sandbox.images.debian import BASE, make_base
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
@@ -34,6 +34,8 @@ def bundled_tag(name: str) -> str:
 
 
 class _NotPulled(BadInput):
+    """An image could not be pulled. `reason` is the engine's part of the message."""
+
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(message)
         self.reason = reason
@@ -78,17 +80,19 @@ class Bases:
         async def make(tag: str) -> None:
             await self.ensure(BASE, lambda _: make_base(self._engine, self._notify))
             self._notify(f"making the {name} sandbox's image (a minute or more, once)")
-            context = Context(str(folder / "Dockerfile"), "Dockerfile", read_folder(folder))
+            context = BuildContext(str(folder / "Dockerfile"), "Dockerfile", read_folder(folder))
             await self._build(tag, context, {"BASE": BASE})
 
         return await self.ensure(bundled_tag(name), make)
 
     async def own_image(self, recipe: recipes.Recipe, *, make: bool) -> Inspected | None:
-        """The task's own image. As in Harbor, a named image is preferred to a Dockerfile.
+        """The task's own image, if it has one. As in Harbor, a name is preferred to a Dockerfile.
 
         Without `make`, nothing is pulled or built, and an image that is missing is None.
         """
         task = recipe.task
+        if not task.has_own_image:
+            return None
         name = task.harbor.environment.docker_image
         if name and (image := await self.find(name)):
             return image
@@ -122,7 +126,7 @@ class Bases:
                 raise BadInput(f"{error}\nIt was built because {not_pulled}.") from None
             raise
 
-    def _tag_of(self, context: Context) -> str:
+    def _tag_of(self, context: BuildContext) -> str:
         native = self._engine.platform
         return f"threeclocks-environment:{context.version(build_arguments(native, native))}"
 
@@ -137,7 +141,11 @@ class Bases:
             )
 
     async def _build(
-        self, tag: str, context: Context, arguments: dict[str, str], target: Platform | None = None
+        self,
+        tag: str,
+        context: BuildContext,
+        arguments: dict[str, str],
+        target: Platform | None = None,
     ) -> None:
         """Builds a Dockerfile. `target` is for a second try, on another platform."""
         engine = self._engine
@@ -220,14 +228,11 @@ class Bases:
         config = {"Image": image["Id"], "Cmd": ["true"], "Labels": self._engine.labels}
         create: Callable[..., dict[str, str]] = self._api.create_container_from_config
 
-        repository, _, version = tag.partition(":")
-
         def add() -> None:
             container_id = create(config)["Id"]
             try:
                 self._api.put_archive(container_id, "/", archive)
-                labels = dict.fromkeys(self._engine.labels, "")
-                self._api.commit(container_id, repository, version, conf={"Labels": labels})
+                self._engine.commit(container_id, tag, labels={})
             finally:
                 self._api.remove_container(container_id, v=True, force=True)
 

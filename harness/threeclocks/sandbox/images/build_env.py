@@ -12,7 +12,8 @@ from threeclocks.sandbox.permissions import Permissions
 IN_MEMORY = "/dev/shm/.threeclocks"  # and so in no layer
 _CERTIFICATE = re.compile(rb"-----BEGIN [A-Z ]*CERTIFICATE-----[^-]*-----END [A-Z ]*-----")
 _IMAGE_BUNDLES = '"${SSL_CERT_FILE-}" /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/cert.pem'
-_PLAIN = frozenset(range(0x20, 0x7F)) - set(b"%\\'") | {0x0A}
+# The bytes that need no escape in a quoted format of `printf`.
+_PLAIN = frozenset([*range(0x20, 0x7F), ord("\n")]) - set(b"%\\'")
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,9 @@ def read_build_env(permissions: Permissions, name_for_host: str | None = None) -
     # A bundle may hold a private key too, and that stays on the host.
     certificates = b"".join(pem + b"\n" for pem in dict.fromkeys(_CERTIFICATE.findall(bundle)))
     if name_for_host:
-        return BuildEnv(pip.env_through(name_for_host), certificates, permissions, False)
-    return BuildEnv(pip.env(), certificates, permissions, pip.uses_loopback)
+        settings = pip.env_through(name_for_host)
+        return BuildEnv(settings, certificates, permissions, needs_host_network=False)
+    return BuildEnv(pip.env(), certificates, permissions, needs_host_network=pip.uses_loopback)
 
 
 def _printf_command(data: bytes) -> str:

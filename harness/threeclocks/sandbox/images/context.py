@@ -19,7 +19,7 @@ REWRITTEN = ".threeclocks.Dockerfile"
 
 
 @dataclass(frozen=True)
-class Context:
+class BuildContext:
     """A Docker build context."""
 
     where: str  # the Dockerfile, as messages name it
@@ -28,7 +28,7 @@ class Context:
     empty_folders: Sequence[str] = ()
 
     @classmethod
-    def of_folder(cls, top: Path) -> "Context":
+    def of_folder(cls, top: Path) -> "BuildContext":
         empty = [Path(path) for path, folders, files in os.walk(top) if not folders and not files]
         names = sorted(folder.relative_to(top).as_posix() for folder in empty)
         return cls(str(top / "Dockerfile"), "Dockerfile", read_folder(top, whole=True), names)

@@ -1,13 +1,13 @@
 """Builds a task's image: its dependencies, and then its workspace, over its base image."""
 
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 from threeclocks.errors import BadInput
-from threeclocks.sandbox.docker.container import ContainerSandbox, Engine, start_container
+from threeclocks.sandbox.docker.container import Engine, start_container
 from threeclocks.sandbox.docker.layout import (
     AGENT,
     LOGS,
@@ -24,7 +24,7 @@ from threeclocks.sandbox.images.bases import OFFLINE, Bases
 from threeclocks.sandbox.images.build_env import IN_MEMORY, read_build_env
 from threeclocks.sandbox.images.unused import record_use
 from threeclocks.sandbox.permissions import Permissions
-from threeclocks.sandbox.protocol import Sandbox, SandboxBroke, SandboxDied
+from threeclocks.sandbox.protocol import SHORT_COMMAND_S, Sandbox, SandboxBroke, SandboxDied
 from threeclocks.sandbox.waiting import in_thread
 from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.task import Task
@@ -37,9 +37,12 @@ def task_tag(recipe: recipes.Recipe, own: Inspected | None = None) -> str:
     return f"threeclocks-task:{_version(recipe.fingerprint, own)}"
 
 
-def _version(made_by: str, own: Inspected | None) -> str:
-    """Adds the base image's id, since a name such as app:latest may mean another one tomorrow."""
-    return fingerprint(made_by, own["Id"]) if own else made_by
+def _version(of_layer: str, own: Inspected | None) -> str:
+    """A tag's version: the layer's fingerprint, with the id of the task's own base image.
+
+    The id is needed because a name such as app:latest may mean another image tomorrow.
+    """
+    return fingerprint(of_layer, own["Id"]) if own else of_layer
 
 
 class Images:
@@ -49,27 +52,24 @@ class Images:
         self, engine: Engine, permissions: Permissions, notify: Callable[[str], None]
     ) -> None:
         self._engine = engine
-        self._api = engine.api
         self._permissions = permissions
         self._notify = notify
         self._bases = Bases(engine, permissions, notify)
 
     async def exists(self, recipe: recipes.Recipe) -> bool:
-        own = None
-        if recipe.task.has_own_image and not (
-            own := await self._bases.own_image(recipe, make=False)
-        ):
+        own = await self._bases.own_image(recipe, make=False)
+        if recipe.task.has_own_image and own is None:
             return False
         return bool(await self._bases.find(task_tag(recipe, own)))
 
     async def own_platform(self, recipe: recipes.Recipe) -> Platform | None:
         """The platform of a task's own image, if the engine has that image already."""
-        own = await self._bases.own_image(recipe, make=False) if recipe.task.has_own_image else None
+        own = await self._bases.own_image(recipe, make=False)
         return Platform.of_image(own) if own else None
 
     async def for_task(self, recipe: recipes.Recipe) -> Inspected:
         """The task's image, built if it is missing."""
-        own = await self._bases.own_image(recipe, make=True) if recipe.task.has_own_image else None
+        own = await self._bases.own_image(recipe, make=True)
         tag = task_tag(recipe, own)
         await in_thread(lambda: record_use(recipe, tag))
         return await self._bases.ensure(tag, lambda tag: self._make(tag, recipe, own))
@@ -111,7 +111,7 @@ class Images:
                 self._engine, base["Id"], "0", host_config, at_the_root
             ) as sandbox:
                 await recipes.install_agent(agent, AGENT, sandbox, runner)
-                await self._commit(sandbox, tag, user_of(base), {})
+                await in_thread(lambda: self._engine.commit(sandbox.name, tag, {}, user_of(base)))
         except SandboxDied as error:
             raise BadInput(f"{agent.where}.install: {error}") from None
 
@@ -122,13 +122,6 @@ class Images:
         )
         network = "host" if build_env.needs_host_network else "default"
         return {**OFFLINE, "NetworkMode": network}, recipes.StepRunner(build_env, IN_MEMORY)
-
-    async def _commit(
-        self, sandbox: ContainerSandbox, tag: str, user: str, labels: Mapping[str, str]
-    ) -> None:
-        repository, _, version = tag.partition(":")
-        config = {"User": user, "Labels": {**dict.fromkeys(self._engine.labels, ""), **labels}}
-        await in_thread(lambda: self._api.commit(sandbox.name, repository, version, conf=config))
 
     async def _add_layer(
         self,
@@ -159,7 +152,7 @@ class Images:
             async with start_container(
                 self._engine, parent["Id"], "0", host_config, layout
             ) as sandbox:
-                if (result := await sandbox.run(":", 60)).exit_code != 0:
+                if (result := await sandbox.run(":", SHORT_COMMAND_S)).exit_code != 0:
                     raise SandboxBroke(f"it needs a shell at /bin/sh. {result.output.strip()}")
                 if not keep_owners:
                     # As root, git refuses a folder that an earlier layer gave to another user.
@@ -169,7 +162,7 @@ class Images:
                 recipes.require_built(
                     f"{task.file}: {user_key}", await sandbox.run(last_step, recipes.BUILD_SECONDS)
                 )
-                await self._commit(sandbox, tag, user, layout.labels)
+                await in_thread(lambda: self._engine.commit(sandbox.name, tag, layout.labels, user))
         except SandboxDied as error:
             raise BadInput(f"{task.file}: workspace.{key}: {error}") from None
         except SandboxBroke as error:

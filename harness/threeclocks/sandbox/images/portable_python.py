@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threeclocks.sandbox.folder import fingerprint
 from threeclocks.sandbox.images.recipe import BUILD_SECONDS, require_built
-from threeclocks.sandbox.protocol import Sandbox
+from threeclocks.sandbox.protocol import SHORT_COMMAND_S, Sandbox
 
 _HOME = "/.threeclocks"
 INTERPRETER = (f"{_HOME}/lib/loader", "--library-path", f"{_HOME}/lib", f"{_HOME}/bin/python3")
@@ -61,7 +61,8 @@ def version() -> str:
 async def has_usable_python(sandbox: Sandbox) -> bool:
     """Whether the image's own python3 is new enough, and has every module that is needed."""
     check = f"import sys, {', '.join(_modules())}; sys.exit(sys.version_info < (3, 8))"
-    return (await sandbox.run(shlex.join(["python3", "-ISBc", check]), 60)).exit_code == 0
+    result = await sandbox.run(shlex.join(["python3", "-ISBc", check]), SHORT_COMMAND_S)
+    return result.exit_code == 0
 
 
 async def collect(donor: Sandbox) -> bytes:

@@ -9,7 +9,7 @@ import ssl
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -110,7 +110,7 @@ def installer_settings() -> InstallerSettings:
 @functools.cache
 def _settings(variables: tuple[tuple[str, str], ...]) -> InstallerSettings:
     """Asks pip. `variables` is only the key of the cache."""
-    names = InstallerSettings.__dataclass_fields__
+    names = [field.name for field in fields(InstallerSettings)]
     process = subprocess.run(
         [sys.executable, "-P", "-c", _ASK_PIP, *names], capture_output=True, text=True
     )
@@ -182,21 +182,22 @@ def download(task: Task) -> bytes:
     name, _, version = (task.workspace.pypi or "").partition("==")
     indexes = [] if settings.no_index else [settings.index_url, *settings.extra_index_urls]
     pages = [f"{index.rstrip('/')}/{_normalized(name)}/" for index in indexes]
-    errors, other_hash = [], None
+    errors, found_hash = [], None
     for place in [*settings.find_links, *pages]:
         try:
             for link in _links(place, settings):
                 archive = _ARCHIVE.fullmatch(unquote(urlsplit(link).path.rpartition("/")[2]))
                 if archive and _normalized(archive[1]) == _normalized(f"{name}-{version}"):
-                    data = _get(link, settings)[1]
-                    if (other_hash := hashlib.sha256(data).hexdigest()) == wanted:
+                    _, data = _get(link, settings)
+                    found_hash = hashlib.sha256(data).hexdigest()
+                    if found_hash == wanted:
                         return data
         except OSError as error:
             errors.append(redacted(f"\n  {place}: {error}")[:400])
-    if other_hash:
+    if found_hash:
         raise BadInput(
             f"{task.file}: workspace.sha256: the source package of {name} {version} has the hash "
-            f"{other_hash}. If you trust that package, put its hash here."
+            f"{found_hash}. If you trust that package, put its hash here."
         )
     raise BadInput(
         f"{task.file}: workspace.pypi: no source package of {name} {version} was found. "

@@ -14,7 +14,7 @@ from threeclocks.sandbox.folder import check_links, fingerprint, read_folder
 from threeclocks.sandbox.images import upstream
 from threeclocks.sandbox.images.urls import redacted
 from threeclocks.sandbox.permissions import Permissions
-from threeclocks.sandbox.protocol import CommandResult, File, FileError, Sandbox
+from threeclocks.sandbox.protocol import SHORT_COMMAND_S, CommandResult, File, FileError, Sandbox
 from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.files import check_variable
 from threeclocks.spec.harbor import expanded
@@ -23,7 +23,7 @@ from threeclocks.text import printable
 
 if TYPE_CHECKING:
     from threeclocks.sandbox.images.build_env import BuildEnv
-    from threeclocks.sandbox.images.context import Context
+    from threeclocks.sandbox.images.context import BuildContext
 
 BUILD_SECONDS = 3600
 _VERSION = 1  # raise it when the same recipe would give other files
@@ -89,7 +89,7 @@ class StepRunner:
             script, self.build_env.script(self.folder).encode(errors="surrogateescape")
         )
         result = await sandbox.run(f". {shlex.quote(script)}; {command}", BUILD_SECONDS, env)
-        await sandbox.run(f"rm -rf {shlex.quote(self.folder)}", 60)
+        await sandbox.run(f"rm -rf {shlex.quote(self.folder)}", SHORT_COMMAND_S)
         scrubbed = self.build_env.permissions.scrubbed(result.output)
         require_built(where, replace(result, output=scrubbed))
 
@@ -128,7 +128,7 @@ def read_recipe(task: Task, agent: ExternalAgentSpec | None = None) -> Recipe:
         _base_fingerprint(task, agent),
         pin.key if pin else None,
         spec.setup,
-        spec.env if spec.setup else spec.setup,
+        spec.env if spec.setup else spec.setup,  # without a setup, the variables change no file
         spec.user,
     ]
     if spec.install:
@@ -159,15 +159,15 @@ def _source(recipe: Recipe) -> dict[str, File]:
     return {file.path: file for file in (*pinned, *read_folder(recipe.task.folder / "workspace"))}
 
 
-def read_context(recipe: Recipe) -> "Context | None":
+def read_context(recipe: Recipe) -> "BuildContext | None":
     """The task's own Dockerfile, if it has one."""
-    from threeclocks.sandbox.images.context import Context
+    from threeclocks.sandbox.images.context import BuildContext
 
     task = recipe.task
     if path := task.workspace.dockerfile:
         files = [file for _, file in sorted(_source(recipe).items())]
-        return Context(f"{task.file}: workspace.dockerfile: {path}", path, files)
-    return Context.of_folder(task.folder / "environment") if task.has_dockerfile else None
+        return BuildContext(f"{task.file}: workspace.dockerfile: {path}", path, files)
+    return BuildContext.of_folder(task.folder / "environment") if task.has_dockerfile else None
 
 
 def read_dependencies(recipe: Recipe) -> Dependencies:

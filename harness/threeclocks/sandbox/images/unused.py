@@ -39,8 +39,8 @@ def _tags_in_use() -> Iterator[str]:
     yield from map(bundled_tag, places.sandbox_names())
     for file in places.cache("image-users").glob("*.json"):
         with suppress(BadInput, OSError, ValueError):
-            folder, tag, made_by = json.loads(file.read_bytes())
-            if read_recipe(load_task(Path(folder), "")).fingerprint == made_by:
+            folder, tag, recorded = json.loads(file.read_bytes())
+            if read_recipe(load_task(Path(folder), "")).fingerprint == recorded:
                 yield tag
 
 
@@ -76,8 +76,9 @@ def remove_unused_images(api: APIClient, *, dry_run: bool) -> tuple[list[str], i
     # Children first, since the engine keeps the layers of an image that has one.
     for image_id in sorted(unused, key=lambda image_id: -len(with_ancestors([image_id]))):
         try:
-            for tag in () if dry_run else _tags(images[image_id]):
-                api.remove_image(tag)
+            if not dry_run:
+                for tag in _tags(images[image_id]):
+                    api.remove_image(tag)
             removed.append(image_id)
         except APIError:  # a run has just started a container of it
             kept |= with_ancestors([image_id])

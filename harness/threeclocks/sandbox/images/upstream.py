@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import stat
 import tarfile
 import tempfile
 import zipfile
@@ -188,9 +189,9 @@ def _commit_files(repository: "Repo", pin: Pin) -> Iterator[File]:
 
 
 def _file(path: str, mode: int, data: bytes) -> File:
-    if mode & 0o170000 == 0o120000:
+    if stat.S_ISLNK(mode):
         return File(path, "link", data)
-    return File(path, "executable" if mode & 0o100 else "file", data)
+    return File(path, "executable" if mode & stat.S_IXUSR else "file", data)
 
 
 def _package_files(pin: Pin) -> list[File]:
@@ -234,7 +235,8 @@ def _members(archive: bytes) -> Iterator[File]:
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         total = 0
         for member in tar:
-            _refuse_huge(total := total + member.size)
+            total += member.size
+            _refuse_huge(total)
             if member.issym():
                 yield File(member.name, "link", os.fsencode(member.linkname))
             elif (member.isfile() or member.islnk()) and (content := tar.extractfile(member)):

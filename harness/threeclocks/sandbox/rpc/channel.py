@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from threeclocks.sandbox.protocol import FileError, SandboxBroke, SandboxDied
 from threeclocks.sandbox.resident import frames
 
-Reply = tuple[dict[str, Any], bytes]
+ReplyFrame = tuple[dict[str, Any], bytes]
 
 # The program itself would fill `ps`, and be found by any `pgrep -f`.
 INTERPRETER_ARGUMENTS = ("-ISB", "-Xutf8", "-c", "import sys; exec(sys.stdin.buffer.readline())")
@@ -66,7 +66,7 @@ class Channel:
         self.new_id = itertools.count(1).__next__
         # By id, the handlers of frames that answer no request.
         self.streams: dict[int, Callable[[dict[str, Any], bytes], None]] = {}
-        self._waiting: dict[int, asyncio.Future[Reply | None]] = {}
+        self._waiting: dict[int, asyncio.Future[ReplyFrame | None]] = {}
         self._end_reason: SandboxDied | SandboxBroke | None = None
         self._listener: asyncio.Task[None] | None = None
 
@@ -90,7 +90,7 @@ class Channel:
 
     async def request(
         self, head: dict[str, Any], body: bytes, timeout_s: float | None, id: int | None = None
-    ) -> Reply:
+    ) -> ReplyFrame:
         """Sends a request, and returns its reply. Raises FileError if the resident refuses.
 
         The resident counts as dead after `timeout_s` of silence.
@@ -107,9 +107,9 @@ class Channel:
             raise SandboxBroke(f"the sandbox failed at '{head['op']}': {reply['broke']}")
         return reply, data
 
-    async def _exchange(self, id: int, request: bytes, timeout_s: float | None) -> Reply:
+    async def _exchange(self, id: int, request: bytes, timeout_s: float | None) -> ReplyFrame:
         self.check_alive()
-        waiting = self._waiting[id] = asyncio.Future[Reply | None]()
+        waiting = self._waiting[id] = asyncio.Future[ReplyFrame | None]()
         self._pipe.send(request)
         try:
             async with asyncio.timeout(timeout_s):

@@ -13,7 +13,7 @@ from threeclocks.sandbox.protocol import (
     Launched,
     SandboxBroke,
 )
-from threeclocks.sandbox.rpc.channel import Channel, Reply
+from threeclocks.sandbox.rpc.channel import Channel, ReplyFrame
 from threeclocks.sandbox.rpc.forwarding import forwarding
 from threeclocks.spec import harbor
 from threeclocks.spec.task import Task
@@ -30,7 +30,7 @@ class RunningSandbox:
     def __init__(self, channel: Channel, workspace: str, tests: str) -> None:
         self.workspace, self.tests = workspace, tests
         self._channel = channel
-        self._service: asyncio.Task[CommandResult] | None = None
+        self._service: asyncio.Task[CommandResult] | None = None  # kept, so that it goes on running
         self.host_variables: Mapping[str, str] = {}
 
     @asynccontextmanager
@@ -97,7 +97,7 @@ class RunningSandbox:
             return CommandResult(126, f"It could not be started in the workspace: {error}\n")
         return CommandResult(head["exit_code"], output.decode(errors="replace"))
 
-    async def _request(self, op: str, about: str, body: bytes = b"", **fields: Any) -> Reply:
+    async def _request(self, op: str, about: str, body: bytes = b"", **fields: Any) -> ReplyFrame:
         try:
             return await self._channel.request({"op": op, **fields}, body, _FILE_SECONDS)
         except FileError as error:
