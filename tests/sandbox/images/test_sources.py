@@ -151,13 +151,22 @@ def test_a_link_that_leads_out_is_refused(task, link, target):
         recipe.check(task, Permissions())
 
 
+def test_a_hidden_test_that_no_run_could_fingerprint_is_refused_by_the_check(task):
+    (task.folder / "tests").mkdir()
+    (task.folder / "tests/expected").symlink_to("../workspace/a.py")
+    with pytest.raises(BadInput, match=r"tests/expected: is a link that leads out of .*tests\."):
+        recipe.check(task, Permissions())
+
+
 async def test_a_link_that_stays_inside_is_kept(task):
     (task.folder / "workspace/src/up").symlink_to("../a.py")
     async with started("local", task) as sandbox:
         assert await said(sandbox, "readlink src/up") == "../a.py"
 
 
-def test_a_fifo_in_a_task_is_refused_and_not_read(task):
-    os.mkfifo(task.folder / "workspace/fifo")
+@pytest.mark.parametrize("folder", ["workspace", "tests"])
+def test_a_fifo_in_a_task_is_refused_and_not_read(task, folder):
+    (task.folder / folder).mkdir(exist_ok=True)
+    os.mkfifo(task.folder / folder / "fifo")
     with pytest.raises(BadInput, match="fifo: is neither"):
         recipe.check(task, Permissions())

@@ -113,6 +113,7 @@ def check(task: Task, permissions: Permissions) -> None:
     for name, value in task.workspace.env.items():
         check_variable(name, value, f"{task.file}: workspace.env")
     check_links(task.folder)
+    read_folder(task.folder / "tests")  # as the task's fingerprint will, so that both refuse alike
     read_recipe(task)
 
 
