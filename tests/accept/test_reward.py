@@ -7,10 +7,11 @@ import pytest
 import threeclocks
 from tests.accept.trial import act, judged, prepared
 from tests.runner.trials import Lab, simulated
-from tests.sandbox.own import BASE, PYTHON, own_task
+from tests.sandbox.own import PYTHON, own_task
 from tests.sandbox.tasks import said, started
 from threeclocks.accept import reward
 from threeclocks.errors import BadInput
+from threeclocks.sandbox.images.debian import BASE
 
 pytestmark = pytest.mark.anyio
 docker = pytest.mark.docker

@@ -14,7 +14,7 @@ from threeclocks.spec.task import load_task
 pytestmark = pytest.mark.anyio
 
 
-class Hands:
+class ToolCaller:
     def __init__(self, sandbox):
         self.sandbox, self.spans = sandbox, []
 
@@ -37,7 +37,7 @@ async def use(tmp_path):
         open_backend("local", "tools") as backend,
         (await backend.prepare(task)).start() as box,
     ):
-        yield Hands(box)
+        yield ToolCaller(box)
 
 
 async def test_the_six_tools_work_together(use):

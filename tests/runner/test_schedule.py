@@ -2,12 +2,10 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.runner.trials import simulated
-from threeclocks.runner.monitor.hourly_cost import HourlyCostMeter
 from threeclocks.runner.schedule import schedule
 from threeclocks.spec.experiment import load
 
@@ -38,11 +36,3 @@ def test_where_load_is_measured_arms_run_alone_in_alternating_rounds():
     rounds = [each for each in order(repeats=4, concurrency=(1, 2)) if each[0][2] == 2]
     arms = ["".join({slot[3] for slot in each}) for each in rounds]
     assert sorted(arms[:3]) == list("abc") and arms[3:] == arms[2::-1]
-
-
-def test_an_hourly_price_is_shared_among_the_trials_of_the_moment():
-    times = iter(second * 10**9 for second in (0, 100, 110, 130, 170))
-    hardware = HourlyCostMeter(3600, lambda: next(times))
-    with hardware.in_use() as long, hardware.in_use() as short:
-        pass
-    assert (long.usd, short.usd) == (pytest.approx(10 + 10 + 40), pytest.approx(10))

@@ -1,13 +1,11 @@
 """Tasks with images of their own, made from ours since a test may reach no registry."""
 
 from tests.authoring.repository import write
-from threeclocks import places
 from threeclocks.sandbox.backends import open_backend
-from threeclocks.sandbox.folder import fingerprint, read_folder
-from threeclocks.sandbox.images.debian import BASE
+from threeclocks.sandbox.images.bases import bundled_tag
 from threeclocks.spec.task import load_task
 
-PYTHON = f"threeclocks-python:{fingerprint(BASE, files=read_folder(places.SANDBOXES / 'python'))}"
+PYTHON = bundled_tag("python")
 ACCEPT = "[accept]\nbehaviour = 'true'\n"
 
 

@@ -58,6 +58,6 @@ def test_the_fingerprints_are_the_same():
     arms["delegating"] = plain | {"search": plain, "review": plain | {"rounds": 2}}
     arms["external"] = plain | {"agent": {"name": "codex", "files": {"a": {"text": "b"}}}}
     experiment = load({"tasks": "code/batch-flush", "arms": arms})
-    prints = {arm.name: arm_fingerprints(arm, experiment) for arm in experiment.arms}
-    shared = {key: prints["anthropic"][key] for key in ("tools", "limits")}
-    assert shared | {name: of_arm["arm"] for name, of_arm in prints.items()} == FINGERPRINTS
+    by_arm = {arm.name: arm_fingerprints(arm, experiment) for arm in experiment.arms}
+    shared = {key: by_arm["anthropic"][key] for key in ("tools", "limits")}
+    assert shared | {name: of_arm["arm"] for name, of_arm in by_arm.items()} == FINGERPRINTS

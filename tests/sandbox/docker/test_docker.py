@@ -268,7 +268,7 @@ async def test_a_failed_dockerfile_gives_the_end_of_its_log(tmp_path, monkeypatc
             pass
 
 
-async def test_without_a_registry_or_mmdebstrap_the_mend_is_given(tmp_path, monkeypatch):
+async def test_without_a_registry_or_mmdebstrap_a_hint_is_given(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInput, match="apt-get install mmdebstrap"):
         await debian._bootstrap("arm64", None, "no answer")

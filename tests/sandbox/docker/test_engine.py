@@ -70,7 +70,7 @@ def test_tls_comes_from_the_context_or_the_variables(config, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "mend"),
+    ("name", "value", "hint"),
     [
         ("DOCKER_CONTEXT", "nowhere", "docker context use"),
         ("DOCKER_HOST", "ssh://me@127.0.0.1", "Forward its socket"),
@@ -79,9 +79,9 @@ def test_tls_comes_from_the_context_or_the_variables(config, monkeypatch):
         ("DOCKER_HOST", "unix://{}/missing.sock", r"missing.sock \(DOCKER_HOST\).*Start Docker"),
     ],
 )
-def test_an_engine_out_of_reach_comes_with_a_mend(config, monkeypatch, name, value, mend):
+def test_an_engine_out_of_reach_comes_with_a_hint(config, monkeypatch, name, value, hint):
     monkeypatch.setenv(name, value.format(config))
-    with pytest.raises(BadInput, match=mend):
+    with pytest.raises(BadInput, match=hint):
         connect()
 
 
@@ -99,16 +99,16 @@ def test_the_engines_own_api_version_is_used(fake_engine):
 
 
 @pytest.mark.parametrize(
-    ("about", "mend"),
+    ("about", "hint"),
     [
         ({"ApiVersion": "1.9"}, "20.10 or later"),
         ({"ApiVersion": "1.45", "Os": "windows"}, "Linux containers"),
         ({}, "Start Docker"),
     ],
 )
-def test_an_unfit_engine_is_refused(fake_engine, about, mend):
+def test_an_unfit_engine_is_refused(fake_engine, about, hint):
     fake_engine.update(about)
-    with pytest.raises(BadInput, match=mend):
+    with pytest.raises(BadInput, match=hint):
         connect()
 
 

@@ -26,10 +26,7 @@ def printed(step, script=""):
         ("run echo a \\\n  # a comment\n\n  && echo b", "a\nb\n"),
         ("RUN --mount=type=cache,target=/c echo $((1 << 2)) '<<EOF'", "4 <<EOF\n"),
         ("RUN --mount=type=secret,id=optional echo a", "a\n"),
-        (
-            "RUN <<EOF\necho 'a\\b'\n# kept\necho c\nEOF".replace("echo 'a", "printf %s 'a"),
-            "a\\bc\n",
-        ),
+        ("RUN <<EOF\nprintf %s 'a\\b'\n# kept\necho c\nEOF", "a\\bc\n"),
         ("RUN cat <<-'END' | tr a b\n\t$a\n\tEND", "$b\n"),
         ("RUN env | grep -ci _proxy; true", "0\n"),
     ],

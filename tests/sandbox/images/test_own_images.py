@@ -17,12 +17,13 @@ import trustme
 from docker.errors import APIError
 
 from tests.accept.trial import act, judged, prepared
-from tests.sandbox.own import ACCEPT, BASE, PYTHON, own_task
+from tests.sandbox.own import ACCEPT, PYTHON, own_task
 from tests.sandbox.tasks import make_task, said, started
 from threeclocks import places
 from threeclocks.errors import BadInput
 from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.docker.engine import locate
+from threeclocks.sandbox.images.debian import BASE
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.sandbox.rpc.client import RunningSandbox
 
