@@ -27,6 +27,11 @@ def anyio_backend():
 
 
 @pytest.fixture
+def db(tmp_path):
+    return tmp_path / "traces" / "traces.duckdb"
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command line in this process, checks its exit status and returns what it printed."""
     from threeclocks.cli import main

@@ -5,31 +5,30 @@ import pytest
 from tests.store.recording import call, record_experiment, recording
 from threeclocks import BadInput, check_objectives, compare_arms, get_report, ingest, query
 
-PRINTS = dict.fromkeys(("task", "recipe", "image", "tools", "limits", "arm"), "1")
+FINGERPRINTS = dict.fromkeys(("task", "recipe", "image", "tools", "limits", "arm"), "1")
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "traces.duckdb"
-
-
-def warned(found, words):
-    return any(words in each for each in found.warnings)
+def warned(result, words):
+    return any(words in warning for warning in result.warnings)
 
 
 def test_the_phases_add_up_to_the_mean_difference_and_the_report_agrees(db):
     record_experiment(db)
-    found = compare_arms("base", "hasty", db=db)
+    comparison = compare_arms("base", "hasty", db=db)
     # Both passed tasks 1, 2, 4 and 5, which take five calls on average.
-    assert found.task_s.diff == pytest.approx(5 * (0.8 / 7 - 0.8))
-    assert found.phases["generation"].diff == pytest.approx(found.task_s.diff)
+    assert comparison.task_s.diff == pytest.approx(5 * (0.8 / 7 - 0.8))
+    assert comparison.phases["generation"].diff == pytest.approx(comparison.task_s.diff)
     for side in ("base", "candidate", "diff"):
-        total = sum(getattr(each, side) for each in found.phases.values())
-        assert total == pytest.approx(getattr(found.task_s, side), abs=1e-9)
-    assert (found.turns.base, found.output_tokens.candidate, found.input_tokens.diff) == (5, 250, 0)
-    assert [each.candidate_accepted for each in found.tasks] == [0, 2, 2, 0, 2, 2]
+        total = sum(getattr(phase, side) for phase in comparison.phases.values())
+        assert total == pytest.approx(getattr(comparison.task_s, side), abs=1e-9)
+    assert (
+        comparison.turns.base,
+        comparison.output_tokens.candidate,
+        comparison.input_tokens.diff,
+    ) == (5, 250, 0)
+    assert [task.candidate_accepted for task in comparison.tasks] == [0, 2, 2, 0, 2, 2]
     report = get_report(db=db)
-    assert found.on_these_tasks == report.comparisons[1].on_these_tasks
+    assert comparison.on_these_tasks == report.comparisons[1].on_these_tasks
     assert [arm.unbeaten for arm in report.arms] == [False, True, False]
 
 
@@ -40,12 +39,12 @@ def test_tags_gather_their_tasks_and_missing_usage_is_no_zero(db):
             run.trial(task, "a", TAGS=json.dumps(tags))
             calls = [call(OUTPUT_TOKENS=None if task == "y" else 70)]
             run.trial(task, "b", TAGS=json.dumps(tags), tests_s=tests_s, calls=calls)
-    found = compare_arms("a", "b", db=db)
-    assert {x.name: (x.task_s.diff, x.output_tokens.diff) for x in found.tags} == {
+    comparison = compare_arms("a", "b", db=db)
+    assert {tag.name: (tag.task_s.diff, tag.output_tokens.diff) for tag in comparison.tags} == {
         "all": (3.125, None),
         "slow": (6.25, 20),
     }
-    assert (found.output_tokens.base, found.output_tokens.candidate) == (50, None)
+    assert (comparison.output_tokens.base, comparison.output_tokens.candidate) == (50, None)
 
 
 def one_arm(db, run_id, at_s, changes=None, tasks="uvwxyz", level=1, cache="cold", host="h"):
@@ -54,8 +53,8 @@ def one_arm(db, run_id, at_s, changes=None, tasks="uvwxyz", level=1, cache="cold
         conditions = {"arms": arms, "concurrency": [level], "host": {"name": host}}
         run.leaf(None, "run", 0.001, CONDITIONS=json.dumps(conditions))
         for task in tasks:
-            prints = json.dumps(PRINTS | (changes or {}).get(task, {}))
-            run.trial(task, "a", CONCURRENCY=level, FINGERPRINTS=prints)
+            fingerprints = json.dumps(FINGERPRINTS | (changes or {}).get(task, {}))
+            run.trial(task, "a", CONCURRENCY=level, FINGERPRINTS=fingerprints)
         run.end()
 
 
@@ -63,11 +62,11 @@ def test_across_runs_changed_tasks_are_left_out_and_lesser_changes_warn(db):
     one_arm(db, "old", 0)
     changes = {"u": {"task": "2"}, "v": {"recipe": "2"}, "w": {"image": "2"}, "x": {"tools": "2"}}
     one_arm(db, "new", 100, changes, tasks="uvwxy", cache="shared", host="other")
-    found = compare_arms("old:a", "a", db=db)
-    assert [each.name for each in found.tasks] == ["w", "y"]
-    assert list(found.left_out) == ["u", "v", "x", "z"]
-    assert (found.base_run, found.base, found.candidate_run) == ("old", "a", "new")
-    assert "a (candidate, m) against a (base, m)" in found.answer
+    comparison = compare_arms("old:a", "a", db=db)
+    assert [task.name for task in comparison.tasks] == ["w", "y"]
+    assert list(comparison.left_out) == ["u", "v", "x", "z"]
+    assert (comparison.base_run, comparison.base, comparison.candidate_run) == ("old", "a", "new")
+    assert "a (candidate, m) against a (base, m)" in comparison.answer
     for words in (
         "the task changed: u.",
         "only run old has trials: z.",
@@ -77,14 +76,14 @@ def test_across_runs_changed_tasks_are_left_out_and_lesser_changes_warn(db):
         "not interleaved",
         "same set-up",
     ):
-        assert warned(found, words), words
+        assert warned(comparison, words), words
 
 
 def test_an_arm_is_not_credited_with_a_quicker_verdict_of_ours(db):
     for at_s, (run_id, snapshot_s) in enumerate({"old": 0.7, "new": 0.05, "newer": 0.06}.items()):
         with recording(db, run_id, at_s=100 * at_s) as run:
             run.start(["a"])
-            run.trial("u", "a", snapshot_s=snapshot_s, FINGERPRINTS=json.dumps(PRINTS))
+            run.trial("u", "a", snapshot_s=snapshot_s, FINGERPRINTS=json.dumps(FINGERPRINTS))
     assert "favour the candidate by 0.650 s" in compare_arms("old:a", "new:a", db=db).answer
     assert "favour the base by 0.650 s" in compare_arms("new:a", "old:a", db=db).answer
     assert "favour" not in compare_arms("new:a", "newer:a", db=db).answer
@@ -122,9 +121,13 @@ def test_runs_with_nothing_in_common_say_so_and_fail_a_gate(db):
     one_arm(db, "limits", 100, {"u": {"limits": "2"}}, tasks="u")
     one_arm(db, "load", 200, tasks="u", level=8)
     for run, words in (("limits", "no task is the same"), ("load", "concurrency 8 against 1")):
-        found = compare_arms("old:a", f"{run}:a", require="accepted_rate_diff >= -0.9", db=db)
-        assert words in found.answer
-        assert (found.pairs, found.task_s.diff, found.gate.status) == (0, None, "failed")
+        comparison = compare_arms("old:a", f"{run}:a", require="accepted_rate_diff >= -0.9", db=db)
+        assert words in comparison.answer
+        assert (comparison.pairs, comparison.task_s.diff, comparison.gate.status) == (
+            0,
+            None,
+            "failed",
+        )
 
 
 def test_a_sweep_is_pooled_level_by_level_or_taken_one_level_at_a_time(db):
@@ -134,7 +137,10 @@ def test_a_sweep_is_pooled_level_by_level_or_taken_one_level_at_a_time(db):
             run.trial(arm="a", CONCURRENCY=level)
             run.trial(arm="b", CONCURRENCY=level, tests_s=tests_s)
     pooled, one = compare_arms("a", "b", db=db), compare_arms("a", "b", concurrency=16, db=db)
-    assert [(x.name, x.task_ratio.value) for x in pooled.levels] == [("4", 1), ("16", 4)]
+    assert [(level.name, level.task_ratio.value) for level in pooled.levels] == [
+        ("4", 1),
+        ("16", 4),
+    ]
     assert (pooled.task_ratio.value, one.task_ratio.value, one.concurrency) == (2, 4, 16)
     assert warned(pooled, "pools") and not warned(one, "pools") and warned(one, "not interleaved")
     with pytest.raises(BadInput, match="Choose from: 4, 16"):
@@ -148,8 +154,8 @@ def test_split_blocks_and_limits_warn_only_for_the_arms_that_they_touch(db):
         run.trial(arm="b", SPLIT_BLOCK=True)
         run.trial(arm="c", SPLIT_BLOCK=True)
         run.end()
-    for found in (compare_arms("a", "b", db=db), get_report(db=db)):
-        assert warned(found, "In 1 pair of trials of") and warned(found, "Limits cut 1 trial")
+    for result in (compare_arms("a", "b", db=db), get_report(db=db)):
+        assert warned(result, "In 1 pair of trials of") and warned(result, "Limits cut 1 trial")
     assert compare_arms("b", "c", db=db).warnings == ()
     assert query("SELECT arm FROM trials WHERE NOT split_block", db=db).rows == (("a",),)
 
@@ -158,14 +164,14 @@ def test_a_wrong_name_gets_the_nearest_right_one(db):
     record_experiment(db, "older", ["gone", "base"], tasks=1)
     record_experiment(db, "newer", ["base", "llama3:8b"], tasks=1, at_s=100)
     assert compare_arms("new:llama3:8b", "base", db=db).base == "llama3:8b"
-    for typed, mend in (
+    for typed, hint in (
         ("bsae", "Did you mean 'base'"),
         ("llama3:7b", "Did you mean 'llama3:8b'"),
         ("gone", "Did you mean 'older:gone'"),
         ("oldr:base", "Did you mean 'older'"),
         ("llama3:8b", "earlier run"),
     ):
-        with pytest.raises(BadInput, match=mend):
+        with pytest.raises(BadInput, match=hint):
             compare_arms(typed, "llama3:8b", db=db)
     with pytest.raises(BadInput, match="Did you mean 'base'"):
         check_objectives("accepted_rate > 0.5", arm="bas", db=db)
@@ -206,7 +212,10 @@ def test_an_objective_counts_what_met_it_and_giving_up_meets_none(db):
         run.end()
 
     def checked(text):
-        return [(x.status, x.figure.value) for x in check_objectives(text, db=db).gate.checks]
+        return [
+            (check.status, check.figure.value)
+            for check in check_objectives(text, db=db).gate.checks
+        ]
 
     assert checked("task_s.p80 <= 60") == [("passed", 1), ("failed", 0.5)]
     assert checked("all_task_s.p80 <= 9") == [("failed", 0), ("passed", 1)]
@@ -226,9 +235,9 @@ def test_a_task_that_any_arm_of_either_run_passed_is_not_called_unsolved(db, pas
                 run.trial(task, "a", outcome="rejected")
             run.trial("hard", "b", outcome="accepted" if run_id == passed_in else "rejected")
             run.end()
-    found = compare_arms("old:a", "new:a", db=db)
-    assert warned(found, "No arm passed 1 task: broken.")
-    assert not warned(found, "No arm passed 2")
+    comparison = compare_arms("old:a", "new:a", db=db)
+    assert warned(comparison, "No arm passed 1 task: broken.")
+    assert not warned(comparison, "No arm passed 2")
 
 
 def test_a_task_whose_trials_all_failed_before_any_check_is_not_called_unsolved(db):
@@ -282,7 +291,7 @@ def test_unusual_calls_are_counted_for_each_arm(db):
         run.trial("t", "a", calls=[call(ENDING="complete")])
         run.trial("t", "b", calls=odd)
     report = get_report(db=db)
-    usual, unusual = (tuple(each.to_dict().values()) for each in report.unusual_calls)
+    usual, unusual = (tuple(counts.to_dict().values()) for counts in report.unusual_calls)
     assert usual == ("a", 0, 0, 0, 0, 0, 0, [])
     assert unusual == ("b", 2, 1, 1, 1, 1, 1, ["video_tokens"])
     for words in (
@@ -298,8 +307,10 @@ def test_trials_on_an_emulated_processor_get_a_warning(db):
     with recording(db) as run:
         run.start(["a", "b"])
         for arm in "ab":
-            run.trial("x86", arm, FINGERPRINTS=json.dumps(PRINTS | {"emulated": "amd64 on arm64"}))
-            run.trial("native", arm, FINGERPRINTS=json.dumps(PRINTS))
+            run.trial(
+                "x86", arm, FINGERPRINTS=json.dumps(FINGERPRINTS | {"emulated": "amd64 on arm64"})
+            )
+            run.trial("native", arm, FINGERPRINTS=json.dumps(FINGERPRINTS))
     for result in (get_report(db=db), compare_arms("a", "b", db=db)):
         assert warned(result, "Docker emulated amd64 on arm64 for 1 task, such as x86.")
 

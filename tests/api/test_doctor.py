@@ -26,7 +26,7 @@ def lab(tmp_path):
 
 def of_the_arm(lab, arm):
     checks = threeclocks.check_setup(lab.keys({"a": arm}), db=lab.db)
-    return [each for each in checks if each.name == "arm a"]
+    return [check for check in checks if check.name == "arm a"]
 
 
 def listing(*ids, owned_by="someone", **more):
@@ -81,7 +81,9 @@ def test_every_page_of_the_list_is_read(lab, model, status):
 
     with canned(answer) as server:
         first, *_ = of_the_arm(lab, at(server, model=f"anthropic/{model}", query={"team": "1"}))
-    assert first.status == status and all(each.query["team"] == "1" for each in server.requests)
+    assert first.status == status and all(
+        request.query["team"] == "1" for request in server.requests
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,9 +104,9 @@ def test_every_page_of_the_list_is_read(lab, model, status):
 def test_doctor_and_the_plan_say_that_a_context_is_small(lab, model, pages, keys, said):
     with serving(pages) as server:
         arm = at(server, model=model, **keys)
-        notes = [each.detail for each in of_the_arm(lab, arm) if "weak model" in each.detail]
+        notes = [check.detail for check in of_the_arm(lab, arm) if "weak model" in check.detail]
         plan = threeclocks.plan_experiment(lab.keys({"a": arm}), db=lab.db)
-    assert [each for each in plan.warnings if "weak model" in each] == notes
+    assert [warning for warning in plan.warnings if "weak model" in warning] == notes
     assert [bool(re.search(said, note)) for note in notes] == ([True] if said else [])
 
 
@@ -144,5 +146,5 @@ def test_doctor_names_a_credential_helper_that_is_missing(lab, monkeypatch):
     monkeypatch.setenv("DOCKER_CONFIG", str(lab.folder))
     (lab.folder / "config.json").write_text('{"credHelpers": {"registry.example": "gone"}}')
     checks = threeclocks.check_setup(lab.keys({"a": simulated()}, sandbox="docker"), db=lab.db)
-    (note,) = (each for each in checks if each.name == "logins")
+    (note,) = (check for check in checks if check.name == "logins")
     assert note.status == "note" and "docker-credential-gone is not installed" in note.detail

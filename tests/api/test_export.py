@@ -62,7 +62,8 @@ def db(tmp_path_factory):
 
 def span_ids(db, run):
     return sorted(
-        x for (x,) in query("SELECT span_id FROM spans WHERE run_id = ?", [run], db=db).rows
+        span_id
+        for (span_id,) in query("SELECT span_id FROM spans WHERE run_id = ?", [run], db=db).rows
     )
 
 
@@ -92,7 +93,7 @@ def test_pooled_runs_come_back_whole_and_once(db, tmp_path, suffix):
 def test_a_run_without_its_content_has_the_same_figures(db, tmp_path):
     export("large", output=tmp_path / "out.jsonl", db=db)
     ingest(tmp_path / "out.jsonl", db=tmp_path / "traces" / "t.duckdb")
-    there, here = (get_report("large", db=x) for x in (tmp_path / "traces" / "t.duckdb", db))
+    there, here = (get_report("large", db=path) for path in (tmp_path / "traces" / "t.duckdb", db))
     assert (there.arms, there.comparisons, there.answer) == (
         here.arms,
         here.comparisons,
@@ -123,7 +124,7 @@ def test_a_trial_that_lost_a_span_on_the_way_is_unfinished_and_not_cheap(db, tmp
     done = ingest(tmp_path / "lossy.json", db=theirs)
     assert (done.runs[0].status, done.counts) == ("incomplete", {"partial": 2})
     sql = "SELECT trial_id, task_s, cost_usd FROM trials WHERE run_id = 'large'"
-    there, here = (set(query(sql, db=each).rows) for each in (theirs, db))
+    there, here = (set(query(sql, db=path).rows) for path in (theirs, db))
     assert there < here and len(there) == len(here) - 1
     ingest(file, db=theirs)
     report = get_report(db=theirs)
@@ -131,7 +132,7 @@ def test_a_trial_that_lost_a_span_on_the_way_is_unfinished_and_not_cheap(db, tmp
 
 
 def test_of_two_exports_of_a_run_the_one_with_content_counts(tmp_path):
-    ours, theirs = (tmp_path / each / "t.duckdb" for each in ("ours", "theirs"))
+    ours, theirs = (tmp_path / name / "t.duckdb" for name in ("ours", "theirs"))
     trial = run_experiment(QUICK, db=ours).look_at.trial_id
     export(output=tmp_path / "bare.pb", db=ours)
     export(output=tmp_path / "full.pb", content=True, db=ours)
@@ -171,7 +172,8 @@ def test_an_export_that_was_altered_is_refused_whole(db, tmp_path, sound, altere
 @pytest.mark.parametrize("content", [False, True])
 def test_prompts_and_outputs_leave_only_when_asked_for(db, tmp_path, cli, format, content):
     out = tmp_path / "out"
-    cli("export", "--format", format, "--output", out, *["--content"] * content, "--db", db)
+    options = ["--content"] if content else []
+    cli("export", "--format", format, "--output", out, *options, "--db", db)
     files = sorted(out.iterdir()) if out.is_dir() else [out]
     assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
     if format == "parquet":
@@ -207,13 +209,13 @@ def test_a_collector_gets_kinds_statuses_and_the_usual_settings(db, cli, monkeyp
         "gzip",
     )
     assert ids_of(got.spans) == span_ids(db, "small") and PRIVATE.encode() not in body
-    assert {x.name for x in got.spans if x.kind == Span.SPAN_KIND_CLIENT} == {"chat m"}
-    errors = [x for x in got.spans if x.status.code == Status.STATUS_CODE_ERROR]
-    assert [(x.name, x.status.message) for x in errors] == [
+    assert {span.name for span in got.spans if span.kind == Span.SPAN_KIND_CLIENT} == {"chat m"}
+    errors = [span for span in got.spans if span.status.code == Status.STATUS_CODE_ERROR]
+    assert [(span.name, span.status.message) for span in errors] == [
         ("chat m", "overloaded"),
         ("trial", "error"),
     ]
-    keys = {each.key for span in got.spans for each in span.attributes}
+    keys = {attribute.key for span in got.spans for attribute in span.attributes}
     assert {"gen_ai.operation.name", "gen_ai.response.finish_reasons"} <= keys
 
 

@@ -26,7 +26,7 @@ class Desk:
 
     def rows(self, sql):
         return [
-            tuple(round(x, 9) if isinstance(x, float) else x for x in row)
+            tuple(round(value, 9) if isinstance(value, float) else value for value in row)
             for row in query(sql, db=self.db).rows
         ]
 
@@ -94,10 +94,8 @@ def test_a_call_is_priced_only_where_provider_model_and_tokens_are_known(
 
 
 def test_a_failed_call_is_retry_and_costs_nothing_only_if_it_was_refused(desk):
-    theirs, unused = (
-        Theirs(),
-        {"gen_ai.usage.input_tokens": None, "gen_ai.usage.output_tokens": None},
-    )
+    theirs = Theirs()
+    unused = {"gen_ai.usage.input_tokens": None, "gen_ai.usage.output_tokens": None}
     agent = theirs.agent(None, "a", 0, 6)
     theirs.call(agent, 0, 1, unused | {"http.response.status_code": 429}, error="slow down")
     theirs.call(agent, 1, 3, unused, error="connection lost")
@@ -238,7 +236,7 @@ def test_a_trace_that_has_grown_is_read_anew_in_its_place(desk):
     assert desk.ingest(b"".join(lines[:2])).spans == 0
     assert desk.rows("SELECT trials, cost_usd FROM runs") == [(1, 2 * CALL_USD)]
     assert desk.ledger == {"wait": 5, "tools": 4, "agent": 1}
-    assert not any("missing" in each for each in get_report(db=desk.db).warnings)
+    assert not any("missing" in warning for warning in get_report(db=desk.db).warnings)
 
 
 def test_a_trace_that_has_grown_leaves_no_arm_or_task_behind(desk):
@@ -316,7 +314,9 @@ def test_claude_codes_own_names_are_understood(desk):
 
 def test_their_words_are_shown_as_text_and_leave_only_when_asked_for(desk, cli):
     said = [{"role": "assistant", "parts": [{"type": "text", "content": f"private {HOSTILE}"}, 5]}]
-    history = [{"role": "user", "parts": [{"content": x}]} for x in ("earlier", "private question")]
+    history = [
+        {"role": "user", "parts": [{"content": text}]} for text in ("earlier", "private question")
+    ]
     theirs = Theirs(HOSTILE).usual(
         {"gen_ai.output.messages": json.dumps(said), "gen_ai.input.messages": json.dumps(history)}
         | {"their.own.copy": "private", "gen_ai.request.model": HOSTILE}

@@ -19,11 +19,6 @@ from threeclocks import (
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "t.duckdb"
-
-
 def served_by(server, **keys):
     return {"arms": {"a": {"model": "m", "base_url": f"{server.url}/v1", **keys}}}
 
@@ -42,8 +37,8 @@ def test_simulated_arms_are_timed_in_each_dialect_and_stored_with_no_trial(db):
         assert arm.first_output_s.p50 >= 0.2 and 0 < arm.aggregate_tokens_per_s < 3 * 120 / 0.79
         assert (arm.cost_usd, arm.output_tokens_per_usd) == (None, None)
     assert query("SELECT count(*), count(trial_id) FROM calls", db=db).rows == ((9, 0),)
-    found = query("SELECT DISTINCT curve[-1][2], simulated FROM probe_calls", db=db)
-    assert found.rows == ((120, True),)
+    result = query("SELECT DISTINCT curve[-1][2], simulated FROM probe_calls", db=db)
+    assert result.rows == ((120, True),)
     assert get_probe(db=db) == report
 
 
@@ -51,7 +46,7 @@ def test_each_prompt_is_fresh_of_its_size_and_asks_for_no_cache(db):
     with canned(says("anthropic")) as server:
         arms = served_by(server, api="anthropic", thinking=2048, max_tokens=9000, cache="shared")
         run_probe(arms, input=["1k", "10K"], concurrency=2, samples=2, db=db)
-    bodies = [each.body for each in server.requests]
+    bodies = [request.body for request in server.requests]
     assert len({body["system"][0]["text"][:12] for body in bodies}) == 8
     assert "cache_control" not in repr(bodies)
     texts = [body["messages"][0]["content"][0]["text"] for body in bodies]
@@ -66,7 +61,9 @@ def test_each_prompt_is_fresh_of_its_size_and_asks_for_no_cache(db):
 def test_each_image_is_a_new_megapixel(db):
     with canned(says("openai-chat")) as server:
         run_probe(served_by(server), input="vision", concurrency=1, samples=2, db=db)
-    urls = {each.body["messages"][1]["content"][1]["image_url"]["url"] for each in server.requests}
+    urls = {
+        request.body["messages"][1]["content"][1]["image_url"]["url"] for request in server.requests
+    }
     assert len(urls) == 2
     png = base64.b64decode(urls.pop().removeprefix("data:image/png;base64,"))
     assert struct.unpack(">II", png[16:24]) == (1000, 1000)
@@ -79,7 +76,7 @@ def test_a_failure_is_counted_and_not_tried_again(db):
     (arm,) = report.arms
     assert (len(server.requests), arm.calls, arm.failures, arm.ttft_s.n) == (3, 3, 1, 2)
     assert arm.cost_usd == pytest.approx(2 * (100 * 2 + 10 * 10) / 1e6)
-    assert any("HTTP 429: slow down" in each for each in report.warnings)
+    assert any("HTTP 429: slow down" in warning for warning in report.warnings)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +118,7 @@ def test_calls_held_back_by_ones_own_rate_have_no_aggregate(db):
         arms = served_by(server, requests_per_minute=60)
         report = run_probe(arms, input="1k", concurrency=1, samples=3, db=db)
     assert report.arms[0].aggregate_tokens_per_s is None
-    assert any("requests_per_minute" in each for each in report.warnings)
+    assert any("requests_per_minute" in warning for warning in report.warnings)
 
 
 def test_the_estimate_prices_each_call_at_its_cap():

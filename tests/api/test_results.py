@@ -8,11 +8,6 @@ from threeclocks.api.show import get_trial
 from threeclocks.errors import BadInput
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "traces.duckdb"
-
-
 def test_an_arms_figures_follow_from_its_trials(db):
     with recording(db) as run:
         run.start(["zeta", "alpha"])
@@ -33,7 +28,7 @@ def test_an_arms_figures_follow_from_its_trials(db):
     assert zeta.phases["retry"] == 0.005
     assert sum(zeta.phases.values()) == pytest.approx(zeta.mean_task_s)
     assert (alpha.trials, alpha.accepted_rate.value, alpha.phases["wait"]) == (0, None, None)
-    assert [(each.arm, each.outcome, each.cost_usd) for each in report.set_aside] == [
+    assert [(trial.arm, trial.outcome, trial.cost_usd) for trial in report.set_aside] == [
         ("zeta", "error", 5.0),
         ("alpha", "unfinished", 7.0),
     ]
@@ -60,8 +55,10 @@ def test_arms_are_compared_at_each_level_of_a_sweep(db):
             run.trial(arm="a", CONCURRENCY=level)
             run.trial(arm="b", CONCURRENCY=level, tests_s=4 + 6.25 * level)
     report = get_report(db=db)
-    found = {each.concurrency: each.task_ratio.value for each in report.comparisons}
-    assert found == pytest.approx({1: 2, 4: 5})
+    ratios = {
+        comparison.concurrency: comparison.task_ratio.value for comparison in report.comparisons
+    }
+    assert ratios == pytest.approx({1: 2, 4: 5})
     assert report.answer[-1].startswith("At concurrency 4, undecided on b (m) ")
 
 

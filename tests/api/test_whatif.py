@@ -15,11 +15,6 @@ from threeclocks.store.queries import trees
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "t.duckdb"
-
-
 def record(db, *calls, arms=("base",), **keys):
     """Of 12 s wait, 8 s generation and 40 s tests, unless `calls` says otherwise."""
     calls = calls or [call(12, 8, 0.10, OUTPUT_TOKENS=801, OUTPUT_TOKENS_PER_S=100)]
@@ -37,10 +32,10 @@ def said(result):
 
 def test_four_times_the_generation_takes_sixty_seconds_to_fifty_four(db, cli):
     printed = cli("whatif", "--faster", "generation=4", "--db", record(db), "--format", "json")
-    (arm,) = (found := json.loads(printed.out))["arms"]
+    (arm,) = (prediction := json.loads(printed.out))["arms"]
     assert (arm["arm"], arm["measured_task_s"], arm["predicted_task_s"]) == ("base", 60, 54)
     assert arm["predicted_phases"]["generation"] == 2 and arm["predicted_low_s"] is None
-    assert "same replies and the same verdicts" in found["assumes"]
+    assert "same replies and the same verdicts" in prediction["assumes"]
 
 
 @pytest.mark.parametrize(
@@ -75,19 +70,19 @@ def test_with_no_change_each_arm_is_as_in_the_report_however_it_is_batched(db, m
 
 def test_a_fast_mode_is_shown_as_dollars_for_each_minute_saved(db):
     record(db, arms=("base", "other"))
-    found = threeclocks.whatif(db=db, faster={"generation": 2.5}, price_factor=6, arm="other")
-    base, other = found.arms
+    prediction = threeclocks.whatif(db=db, faster={"generation": 2.5}, price_factor=6, arm="other")
+    base, other = prediction.arms
     assert (base.predicted_task_s, base.predicted_cost_usd, base.changed) == (60, 0.1, False)
     assert other.predicted_cost_usd == pytest.approx(0.6)
     assert other.usd_per_minute_saved == pytest.approx(0.5 / 4.8 * 60)
-    assert "$6.25 for each minute saved" in found.answer[0]
+    assert "$6.25 for each minute saved" in prediction.answer[0]
 
 
 def test_a_batch_costs_half_and_its_time_is_unknown(db):
-    found = threeclocks.whatif(db=record(db), profile="batch")
-    (arm,) = found.arms
+    prediction = threeclocks.whatif(db=record(db), profile="batch")
+    (arm,) = prediction.arms
     assert (arm.predicted_cost_usd, arm.predicted_task_s) == (0.05, None)
-    assert arm.usd_per_minute_saved is None and "time is unknown" in found.answer[0]
+    assert arm.usd_per_minute_saved is None and "time is unknown" in prediction.answer[0]
 
 
 def test_hardware_by_the_hour_follows_the_time_but_not_a_persons(db):
@@ -101,27 +96,27 @@ def test_hardware_by_the_hour_follows_the_time_but_not_a_persons(db):
 
 def test_what_is_unknown_is_said_and_left_as_recorded(db):
     record(db, call(12, 8, None, OUTPUT_TOKENS=None))
-    found = threeclocks.whatif(db=db, profile="baseten/gpt-oss-120b", price_factor=2)
-    (arm,) = found.arms
+    prediction = threeclocks.whatif(db=db, profile="baseten/gpt-oss-120b", price_factor=2)
+    (arm,) = prediction.arms
     assert arm.predicted_task_s == 60
     assert arm.measured_cost_usd is arm.predicted_cost_usd is arm.usd_per_minute_saved is None
     for words in ("third-party", "first token is unknown", "no token count", "cost is unknown"):
-        assert words in said(found)
+        assert words in said(prediction)
 
 
 def test_a_wait_that_holds_decoding_gives_a_range(db):
     record(db, call(12, 8, WAIT_HOLDS_DECODING=True, OUTPUT_TOKENS=1801, OUTPUT_TOKENS_PER_S=100))
-    found = threeclocks.whatif(db=db, tokens_per_s=1000)
-    (arm,) = found.arms
+    prediction = threeclocks.whatif(db=db, tokens_per_s=1000)
+    (arm,) = prediction.arms
     ends = (arm.predicted_low_s, arm.predicted_task_s, arm.predicted_high_s)
     assert ends == pytest.approx((41.8, 43.8, 52.8))
-    assert "(41.8 to 52.8 s)" in found.answer[0]
+    assert "(41.8 to 52.8 s)" in prediction.answer[0]
 
 
 def test_a_change_that_finds_nothing_or_meets_the_time_limit_says_so(db):
-    found = threeclocks.whatif(db=record(db), faster={"tools.build": 2, "tests": 0.1})
-    assert "No time was recorded as tools.build." in found.warnings
-    assert "1 trial would now be ended by the time limit." in found.warnings
+    prediction = threeclocks.whatif(db=record(db), faster={"tools.build": 2, "tests": 0.1})
+    assert "No time was recorded as tools.build." in prediction.warnings
+    assert "1 trial would now be ended by the time limit." in prediction.warnings
 
 
 def test_a_trace_with_no_task_or_verdict_is_predicted_and_a_broken_trial_is_not(db):
@@ -164,10 +159,10 @@ def test_a_stored_probe_is_a_profile(db):
     probe = threeclocks.run_probe({"arms": arms}, input="1k", concurrency=1, samples=1, db=db)
     with pytest.raises(BadInput, match="probe:a or probe:b"):
         threeclocks.whatif(db=db, profile="probe")
-    found, b = threeclocks.whatif(db=db, profile=f"probe@{probe.run}:b"), probe.arms[1]
-    assert found.change.tokens_per_s == b.output_tokens_per_s.p50
-    assert found.change.ttft_s == b.ttft_s.p50
-    assert found.run == "run-1" and "simulated model" in said(found)
+    prediction, b = threeclocks.whatif(db=db, profile=f"probe@{probe.run}:b"), probe.arms[1]
+    assert prediction.change.tokens_per_s == b.output_tokens_per_s.p50
+    assert prediction.change.ttft_s == b.ttft_s.p50
+    assert prediction.run == "run-1" and "simulated model" in said(prediction)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +172,10 @@ def test_a_stored_probe_is_a_profile(db):
         ("--faster tools.tests=4", "Did you mean 'tools.test'?"),
         ("--faster generation", "PHASE=FACTOR"),
         ("--faster wait=2 --faster wait=3", "twice"),
-        *((f"--faster wait={x}", "a number above 0") for x in ("0", "-1", "nan", "inf", "quick")),
+        *(
+            (f"--faster wait={factor}", "a number above 0")
+            for factor in ("0", "-1", "nan", "inf", "quick")
+        ),
         ("--tokens-per-s 0", "--tokens-per-s"),
         ("--ttft -1", "--ttft"),
         ("--price-factor nan", "--price-factor"),
@@ -189,7 +187,7 @@ def test_a_stored_probe_is_a_profile(db):
         ("run-2", "Did you mean 'run-1'?"),
     ],
 )
-def test_bad_input_names_the_mend(db, cli, arguments, words):
+def test_bad_input_names_the_fix(db, cli, arguments, words):
     assert words in cli("whatif", *arguments.split(), "--db", record(db), status=2).err
 
 

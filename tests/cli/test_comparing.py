@@ -54,7 +54,7 @@ def run(cli, db):
     ],
 )
 def test_the_exit_status_is_the_gates_and_the_log_says_why(run, words, require, status):
-    options = [word for each in require for word in ("--require", each)]
+    options = [word for requirement in require for word in ("--require", requirement)]
     printed = run(*words, *options, "--format", "markdown", status=status)
     gate = {0: "passed", 1: "failed", 4: "undecided"}.get(status)
     assert f"**Gate {gate}**" in printed.out if gate else not printed.out
@@ -62,13 +62,15 @@ def test_the_exit_status_is_the_gates_and_the_log_says_why(run, words, require, 
 
 
 def test_every_format_gives_the_same_figures(run, db):
-    found = compare_arms("base", "hasty", db=db)
-    printed = {x: run("compare", "base", "hasty", "--format", x).out for x in FORMATS}
-    assert json.loads(printed["json"]) == found.to_dict()
+    comparison = compare_arms("base", "hasty", db=db)
+    printed = {
+        format: run("compare", "base", "hasty", "--format", format).out for format in FORMATS
+    }
+    assert json.loads(printed["json"]) == comparison.to_dict()
     rows = {row["figure"]: row for row in csv.DictReader(io.StringIO(printed["csv"]))}
-    assert float(rows["task_ratio"]["high"]) == found.task_ratio.high
-    assert found.answer in " ".join(printed["text"].split())
-    assert all("simulated model" in each for each in printed.values())
+    assert float(rows["task_ratio"]["high"]) == comparison.task_ratio.high
+    assert comparison.answer in " ".join(printed["text"].split())
+    assert all("simulated model" in text for text in printed.values())
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -78,7 +80,9 @@ def test_odd_runs_print_words_and_their_text_stays_text(run, arm, format):
     out, err = run("compare", "odd:base", arm, *gate, "--format", format, status=1)
     assert not re.search(r"\b(nan|inf|infinity|none)\b|[\x1b\u202e]", out + err, re.IGNORECASE)
     if format == "text":
-        assert all(cell_len(x) <= 100 for x in out.splitlines() if not x.startswith("Next:"))
+        assert all(
+            cell_len(line) <= 100 for line in out.splitlines() if not line.startswith("Next:")
+        )
     if format == "markdown":
         assert not re.search("<img|<a |<h1", MarkdownIt("js-default", {"html": True}).render(out))
 

@@ -87,4 +87,4 @@ def test_an_experiment_says_when_its_tool_times_are_inferred(tmp_path):
         run.end()
     report = get_report(db=db)
     assert report.accepted == 2
-    assert any("1 tool call is inferred (theirs)" in each for each in report.warnings)
+    assert any("1 tool call is inferred (theirs)" in warning for warning in report.warnings)

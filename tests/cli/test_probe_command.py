@@ -17,11 +17,6 @@ from threeclocks.cli import app
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "t.duckdb"
-
-
 def command(db, *words):
     return CliRunner().invoke(app, [*words, "--db", str(db)], catch_exceptions=False)
 
@@ -46,7 +41,7 @@ def test_a_probe_is_reported_by_its_id_and_is_never_the_latest_experiment(db):
 
     assert get_report(db=db).run == "earlier" and query("phases", db=db).rows
     listed = json.loads(command(db, "runs", "--format", "json").stdout)
-    assert {each["run"]: each["kind"] for each in listed} == {run: "probe", "earlier": "experiment"}
+    assert {row["run"]: row["kind"] for row in listed} == {run: "probe", "earlier": "experiment"}
     assert command(db, "runs").stdout.count("(probe)") == 1
     with pytest.raises(BadInput, match="is a probe"):
         get_report(run, db=db)

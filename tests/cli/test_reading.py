@@ -50,7 +50,7 @@ def test_the_report_leads_with_the_answer_and_ends_with_a_command_that_works(cli
 
 def test_every_format_gives_the_same_figures(cli, db):
     report = get_report(db=db)
-    printed = {each: cli("report", "--db", db, "--format", each).out for each in FORMATS}
+    printed = {format: cli("report", "--db", db, "--format", format).out for format in FORMATS}
     assert json.loads(printed["json"]) == report.to_dict()
     rows = list(csv.DictReader(io.StringIO(printed["csv"])))
     assert [float(row["task_s.p50"]) for row in rows] == [arm.task_s.p50 for arm in report.arms]
@@ -93,7 +93,7 @@ def test_any_run_gives_a_page_that_fits_and_does_nothing_to_the_terminal(cli, db
     lines = [line for page in pages for line in page.splitlines()]
     lines = [line for line in lines if not line.startswith(("Next:", "More:"))]
     assert max(map(cell_len, lines)) <= 100
-    pages += [cli("report", run, "--db", db, "--format", each).out for each in FORMATS[1:]]
+    pages += [cli("report", run, "--db", db, "--format", format).out for format in FORMATS[1:]]
     for page in pages:
         assert not {"\x1b", "\u202e"} & set(page)
         assert not {"None", "nan", "NaN", "inf"} & set(page.split())

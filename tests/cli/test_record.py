@@ -18,11 +18,6 @@ AGENT = [sys.executable, str(Path(__file__).parents[1] / "runner/external/their_
 RECORD = [sys.executable, "-m", "threeclocks", "record"]
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "traces.duckdb"
-
-
 def process_options(folder, server):
     own = {"OPENAI_BASE_URL": f"{server.url}/v1", "ANTHROPIC_BASE_URL": server.url}
     own |= {"OPENAI_API_KEY": KEY, "MODEL": "gpt-4o-mini"}

@@ -145,9 +145,9 @@ def test_doctor_tries_each_endpoint_for_nothing(folder):
         checks = json.loads(typed("doctor", "e.toml", "--format", "json", status=2).stdout)[
             "checks"
         ]
-    assert [each["status"] for each in checks[-3:]] == ["ok", "note", "failed"]
+    assert [check["status"] for check in checks[-3:]] == ["ok", "note", "failed"]
     assert "Did you mean 'llama-3'" in checks[-2]["detail"]
-    assert {each.path for each in good.requests + bad.requests} == {"/models"}
+    assert {request.path for request in good.requests + bad.requests} == {"/models"}
 
 
 def test_the_demo_runs_from_a_wheel_in_any_folder_with_no_docker(folder):

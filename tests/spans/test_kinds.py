@@ -40,7 +40,8 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize(
-    ("kind", "command"), [(kind, each) for kind, some in COMMANDS.items() for each in some]
+    ("kind", "command"),
+    [(kind, command) for kind, commands in COMMANDS.items() for command in commands],
 )
 def test_a_command_has_the_kind_of_its_main_work(kind, command):
     assert classify(command, {})[0] == kind
@@ -52,7 +53,7 @@ def test_any_text_has_a_kind(command):
 
 
 @pytest.mark.parametrize(
-    ("command", "found"),
+    ("command", "expected"),
     [
         ("cd a && make  check -j2 | tail", ("test", "make check")),
         ("CI=1 bash ./scripts/ci.sh", ("test", "./scripts/ci.sh")),
@@ -62,8 +63,8 @@ def test_any_text_has_a_kind(command):
         ("python3 -c 'print(1)'", ("other", "inline script")),
     ],
 )
-def test_a_users_own_commands_decide_first_and_each_is_named_by_its_program(command, found):
-    assert classify(command, {"test": ["make check", "./scripts/ci.sh"]}) == found
+def test_a_users_own_commands_decide_first_and_each_is_named_by_its_program(command, expected):
+    assert classify(command, {"test": ["make check", "./scripts/ci.sh"]}) == expected
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,6 @@ from threeclocks.store import connection
 
 
 @pytest.fixture
-def db(tmp_path, monkeypatch):
+def db(db, monkeypatch):
     monkeypatch.setattr(connection, "WAIT_S", 0.1)
-    return tmp_path / "traces" / "traces.duckdb"
+    return db

@@ -102,8 +102,8 @@ def test_two_runs_and_a_reader_share_a_database(db, monkeypatch):
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(run, name) for name in "ab"]
         seen = [count(db) for _ in range(4)]
-        for each in runs:
-            each.result()
+        for future in runs:
+            future.result()
     assert seen == sorted(seen)
     assert count(db) == 9
 
@@ -203,8 +203,8 @@ def test_an_older_database_is_migrated_and_its_ledger_rebuilt(db, tmp_path, monk
     database.fold(db)
     (script := tmp_path / "999_next.sql").write_text("UPDATE _store.clocks SET task_ns = 1")
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, script])
-    found = query("SELECT task_s, version FROM trials, _store.format", db=db)
-    assert found.rows == ((6.25, len(schema.MIGRATIONS)),)
+    result = query("SELECT task_s, version FROM trials, _store.format", db=db)
+    assert result.rows == ((6.25, len(schema.MIGRATIONS)),)
 
 
 def test_a_folder_that_we_make_is_private_and_ignores_itself(db, tmp_path):
@@ -224,7 +224,7 @@ def test_a_checkouts_folder_turns_private_and_keeps_its_sql_tracked(db, tmp_path
     assert mode(db.parent) == 0o700
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     seen = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard"], cwd=tmp_path)
-    assert {Path(os.fsdecode(x)).parts[1] for x in seen.splitlines()} == {".gitignore", "sql"}
+    assert {Path(os.fsdecode(line)).parts[1] for line in seen.splitlines()} == {".gitignore", "sql"}
 
 
 def test_a_folder_with_the_users_files_is_left_alone_and_ours_in_it_are_private(db, caplog):

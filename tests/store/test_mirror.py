@@ -10,11 +10,6 @@ from threeclocks.store.mirror import Mirror
 
 
 @pytest.fixture
-def db(tmp_path):
-    return tmp_path / "traces" / "t.duckdb"
-
-
-@pytest.fixture
 def copy(db, tmp_path):
     return Mirror(db, tmp_path)
 

@@ -80,9 +80,9 @@ def test_every_view_marks_what_is_simulated(db):
     record_experiment(db, "real", tasks=1)
     record_experiment(db, "fake", tasks=1, simulated=True)
     for view in set(VIEWS) - {"probe_calls", "server_samples"}:
-        found = query(f"SELECT DISTINCT run_id, simulated FROM {view} ORDER BY 1", db=db)
-        assert found.rows == (("fake", True), ("real", False)), view
-        assert "simulated model" in found.warnings[0]
+        result = query(f"SELECT DISTINCT run_id, simulated FROM {view} ORDER BY 1", db=db)
+        assert result.rows == (("fake", True), ("real", False)), view
+        assert "simulated model" in result.warnings[0]
     for name in saved_queries():
         assert query(name, db=db).rows, name
 

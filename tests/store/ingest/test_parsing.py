@@ -30,7 +30,9 @@ EACH = [encode_spans([span]).SerializeToString() for span in THEIRS.spans]
 ENCODINGS = {
     "protobuf": THEIRS.protobuf(),
     "requests in a row": b"".join(EACH),
-    "requests after their lengths": b"".join(len(x).to_bytes(4) + x for x in EACH),
+    "requests after their lengths": b"".join(
+        len(request).to_bytes(4) + request for request in EACH
+    ),
     "lines": b"".join(THEIRS.lines()),
     "gzipped lines": b"".join(map(gzip.compress, THEIRS.lines())),
     "one document": json.dumps(THEIRS.document(), indent=2).encode(),
@@ -61,28 +63,28 @@ def test_a_span_is_read_as_the_sdk_made_it():
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_encoding_gives_the_same_spans(encoding):
-    found = parse(ENCODINGS[encoding])
-    assert (len(found.spans), found.spans, found.issues) == (4, WHOLE, {})
+    parsed = parse(ENCODINGS[encoding])
+    assert (len(parsed.spans), parsed.spans, parsed.issues) == (4, WHOLE, {})
 
 
 @pytest.mark.parametrize("encoding", list(ENCODINGS)[:5])
 def test_a_torn_end_costs_only_the_last_span(encoding):
-    found = parse(ENCODINGS[encoding][:-40])
-    assert (found.spans, found.issues) == (WHOLE[:-1], {"damaged": 1})
+    parsed = parse(ENCODINGS[encoding][:-40])
+    assert (parsed.spans, parsed.issues) == (WHOLE[:-1], {"damaged": 1})
 
 
 def test_damage_in_the_middle_is_counted_and_passed_over():
     first, second, third, fourth = THEIRS.lines()
     backwards = third.replace(b'"endTimeUnixNano":"17', b'"endTimeUnixNano":"16')
     metrics = b'{"resourceMetrics":[]}\n'
-    found = parse(b"".join((first[50:], second, second[:18], b"\n", metrics, backwards, fourth)))
-    assert (found.spans, found.issues) == (WHOLE[1::2], {"damaged": 3, "malformed": 1})
+    parsed = parse(b"".join((first[50:], second, second[:18], b"\n", metrics, backwards, fourth)))
+    assert (parsed.spans, parsed.issues) == (WHOLE[1::2], {"damaged": 3, "malformed": 1})
 
 
 @given(st.sampled_from(list(ENCODINGS.values())), st.data())
 def test_a_file_cut_anywhere_gives_only_spans_that_are_whole(whole, data):
-    found = parse(whole[: data.draw(st.integers(0, len(whole)))]).spans
-    assert found == [span for span in WHOLE if span in found]
+    spans = parse(whole[: data.draw(st.integers(0, len(whole)))]).spans
+    assert spans == [span for span in WHOLE if span in spans]
 
 
 @given(st.sampled_from(list(ENCODINGS.values())), st.integers(0), st.binary(max_size=8))
@@ -116,8 +118,8 @@ def test_any_value_in_any_place_of_a_document_is_survived(data, value):
             break
         holder = holder[key]
     holder[key] = value
-    found = parse(json.dumps(document).encode())
-    assert len(found.spans) <= 4
+    parsed = parse(json.dumps(document).encode())
+    assert len(parsed.spans) <= 4
 
 
 KEYS = [
@@ -127,7 +129,10 @@ KEYS = [
 ]
 NAMES = [
     *("chat m", "execute_tool t", "invoke_agent a", "trial", "wait", "verify", "held"),
-    *(f"claude_code.{x}" for x in ("interaction", "llm_request", "tool", "tool.blocked_on_user")),
+    *(
+        f"claude_code.{name}"
+        for name in ("interaction", "llm_request", "tool", "tool.blocked_on_user")
+    ),
 ]
 
 
@@ -140,7 +145,9 @@ def tangles(draw):
         known = {names.OPERATION: name.split()[0]} if " " in name else {}
         known |= draw(st.dictionaries(st.sampled_from(KEYS), JSON, max_size=3))
         end_ns = start_ns + draw(st.integers(0, 20)) * 10**8
-        tries = tuple(RawEvent("gen_ai.request.attempt", x) for x in (start_ns, start_ns + 10**8))
+        tries = tuple(
+            RawEvent("gen_ai.request.attempt", at_ns) for at_ns in (start_ns, start_ns + 10**8)
+        )
         ids = ("ab" * 16, f"{number:016x}", None if parent is None else f"{parent:016x}")
         spans.append(RawSpan(*ids, name, start_ns, end_ns, known, events=tries))
     return [*spans, RawSpan("ab" * 16, "f" * 16, None, "chat m", 10**9, 2 * 10**9, GPT)]
@@ -157,7 +164,7 @@ def test_any_tangle_of_spans_becomes_a_tree_whose_ledger_adds_up(trace):
         assert at == root.span_id
     booked = ledger(root, spans)
     assert sum(booked.rows.values()) + booked.held_ns == root.end_ns - root.start_ns
-    assert {each.phase for each in booked.rows}.isdisjoint({"setup", "tests", "harness"})
+    assert {account.phase for account in booked.rows}.isdisjoint({"setup", "tests", "harness"})
     assert WhatIfTree(root, spans).task_s_under(Change(tokens_per_s=100)) >= 0
     assert timeline(spans).steps
     assert trial_of(trace[::-1], lambda call: None).spans[0] == root
