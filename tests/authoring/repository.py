@@ -5,10 +5,14 @@ import subprocess
 
 
 def write(top, files):
+    """Writes each file's text under `top`. None removes the file."""
     for name, text in files.items():
         path = top / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink() if text is None else path.write_text(text)
+        if text is None:
+            path.unlink()
+        else:
+            path.write_text(text)
 
 
 def contents(top):

@@ -56,18 +56,11 @@ def test_the_writer_is_asked_again_until_the_audit_passes_and_its_work_is_marked
 
 def test_a_writer_that_fails_or_is_too_dear_loses_no_task(project, cli):
     with replies("No tags here.") as server:
-        options = (
-            "--into",
-            "out",
-            "--sandbox",
-            "local",
-            "--test",
-            SHELL["test"],
-            "--format",
-            "json",
-        )
+        options = ("--into", "out", "--sandbox", "local", "--test", SHELL["test"])
         model = ("--writer", "m", "--base-url", f"{server.url}/v1")
-        mined = json.loads(cli("tasks", "mine", project.top, *options, *model).out)
+        mined = json.loads(
+            cli("tasks", "mine", project.top, *options, *model, "--format", "json").out
+        )
         task = mined["commits"][0]
         assert "could not be read" in task["warnings"][-1] and task["instruction_by"] is None
         assert (mined["model_calls"], mined["cost_usd"]) == (3, None)

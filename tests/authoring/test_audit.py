@@ -88,10 +88,10 @@ def test_a_recipe_in_prose_names_the_inner_function_that_the_solution_edits():
     assert evidence(f"{CLEAR}\n\nMake _round_up return it.", mined) == {"recipe": ["_round_up"]}
 
 
-def test_a_mend_that_follows_its_cause_is_a_recipe_and_a_request_is_not():
-    mend = "Track the excess\nin a local."
+def test_a_fix_that_follows_its_cause_is_a_recipe_and_a_request_is_not():
+    fix = "Track the excess\nin a local."
     cause = "The weight was returned before anything checked it."
-    assert evidence(f"{CLEAR}\n\n{cause} {mend}", HEAVY)["recipe"] == [
+    assert evidence(f"{CLEAR}\n\n{cause} {fix}", HEAVY)["recipe"] == [
         "Track the excess in a local."
     ]
     assert "recipe" not in evidence(f"{CLEAR}\n\nNothing checks the weight. Use kilograms.", HEAVY)
@@ -122,4 +122,5 @@ LINES = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- x\n", "@@ -1 +1 @@\n",
 @given(LINES, LINES)
 def test_a_patch_is_read_back_as_the_file_that_it_makes(before, after):
     mined = change({"a.py": "".join(before)}, {"a.py": "".join(after)})
-    assert [file.after for file in mined.source] == ["".join(after)] * (before != after)
+    expected = [] if before == after else ["".join(after)]
+    assert [file.after for file in mined.source] == expected

@@ -30,15 +30,15 @@ def task(folder, accept='behaviour = "test -e done"', solve="touch done", more=(
 
 
 def check(folder, **options):
-    [found] = check_tasks(folder, **{"sandbox": "local", **options})
-    return found
+    [result] = check_tasks(folder, **{"sandbox": "local", **options})
+    return result
 
 
 @pytest.mark.parametrize("what", ["code", "document"])
 def test_a_new_task_passes_without_a_warning(tmp_path, kind, what):
     folder = new_task(tmp_path / "más tasks" / "first", kind=what)
-    found = check(folder, sandbox=kind, repeats=1)
-    assert (found.passed, found.reason, found.warnings) == (True, None, ())
+    result = check(folder, sandbox=kind, repeats=1)
+    assert (result.passed, result.reason, result.warnings) == (True, None, ())
     assert list_tasks(folder)[0].kind == what
 
 
@@ -70,25 +70,25 @@ def test_a_new_task_never_replaces_files(tmp_path):
     ],
 )
 def test_a_failure_says_why(tmp_path, parts, reason, output):
-    found = check(task(tmp_path, **parts))
-    assert not found.passed
-    assert reason in found.reason
-    assert found.output == output
+    result = check(task(tmp_path, **parts))
+    assert not result.passed
+    assert reason in result.reason
+    assert result.output == output
 
 
 @pytest.mark.parametrize(("odd_run", "words"), [(2, "passed on repeat 2"), (4, "rejected on")])
 def test_a_verdict_that_does_not_hold_fails(tmp_path, odd_run, words):
     runs = tmp_path / "runs"
     flips = f"if [ $(wc -l < {runs}) = {odd_run} ]; then test ! -e done; else test -e done; fi"
-    found = check(task(tmp_path / "t", f'behaviour = "echo >> {runs}; {flips}"'))
-    assert "does not hold" in found.reason
-    assert words in found.reason
+    result = check(task(tmp_path / "t", f'behaviour = "echo >> {runs}; {flips}"'))
+    assert "does not hold" in result.reason
+    assert words in result.reason
 
 
 def test_a_regression_check_that_fails_untouched_is_a_warning(tmp_path):
-    found = check(task(tmp_path, 'behaviour = "test -e done"\nregression = "test -e done"'))
-    assert found.passed
-    assert found.warnings == ("the regression check already fails untouched: exit status 1",)
+    result = check(task(tmp_path, 'behaviour = "test -e done"\nregression = "test -e done"'))
+    assert result.passed
+    assert result.warnings == ("the regression check already fails untouched: exit status 1",)
 
 
 def test_the_whole_solution_lies_outside_the_workspace(tmp_path, kind):
@@ -110,15 +110,15 @@ def test_each_kind_of_leak_is_named_and_fair_mentions_are_not(tmp_path):
     test = "assert total([tea, cake]) == 12\n"
     diff = f"--- a/m.py\n+++ b/m.py\n+def total(basket, currency):\n+    {LINE}\n"
 
-    def found(instruction, texts):
+    def warnings(instruction, texts):
         write(tmp_path, {"instruction.md": instruction})
         hidden = [File("test_h.py", "file", test.encode())]
         return list(leaks(load_task(tmp_path, "t"), texts, hidden, diff))
 
-    assert found("Add def total(basket, currency):", {"s.md": "35 days"}) == []
-    assert found("Move it.", {"m.py": LINE}) == []
-    assert len(found(f"{LINE} {test} 35 Days", {})) == 3
-    assert [x.split()[-1] for x in found("Do.", {"t.py": test, "x.md": "35 days"})] == [
+    assert warnings("Add def total(basket, currency):", {"s.md": "35 days"}) == []
+    assert warnings("Move it.", {"m.py": LINE}) == []
+    assert len(warnings(f"{LINE} {test} 35 Days", {})) == 3
+    assert [x.split()[-1] for x in warnings("Do.", {"t.py": test, "x.md": "35 days"})] == [
         "t.py",
         "x.md",
     ]
@@ -129,17 +129,17 @@ def test_facts_are_given_away_together_and_not_by_scattered_mentions(tmp_path):
     fact = "[[accept.facts]]\nname = '{0}'\nsays = '{0}'\nsource = 's.py'\nevidence = '{0}'\n"
     task(tmp_path, "document = 'out.md'\n" + "".join(map(fact.format, values)))
 
-    def found(path, text):
+    def warnings(path, text):
         return list(leaks(load_task(tmp_path, "t"), {path: text}, [], ""))
 
     scattered = ("\n- Mended something else." * 200).join(values)
-    assert found("s.py", " ".join(values)) == []
-    assert found("CHANGES.md", scattered) == []
-    assert found("api.md", "Opener and Saver. " * 9) == []
-    assert found("notes.md", f"{scattered}\n1. Opener\n2. Signer") == [
+    assert warnings("s.py", " ".join(values)) == []
+    assert warnings("CHANGES.md", scattered) == []
+    assert warnings("api.md", "Opener and Saver. " * 9) == []
+    assert warnings("notes.md", f"{scattered}\n1. Opener\n2. Signer") == [
         "the values of most facts appear together in 1 file outside the sources: notes.md"
     ]
-    assert found("out.md", "Saver") == ["the value of the fact 'Saver' appears in out.md"]
+    assert warnings("out.md", "Saver") == ["the value of the fact 'Saver' appears in out.md"]
 
 
 def test_tasks_that_pass_are_followed_by_the_command_that_runs_them(cli, tmp_path):

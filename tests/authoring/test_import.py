@@ -147,7 +147,9 @@ class T(unittest.TestCase):
 '''
     write(tmp_path, {"m.py": source})
     command = [sys.executable, "-um", "unittest", "-v", "m"]
-    ran = subprocess.run(command, cwd=tmp_path, stdout=-1, stderr=-2, text=True)
+    ran = subprocess.run(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     found = listed.printed(ran.stdout)
     ids = ["test_a (m.T)", "test_a (m.T.test_a)", "It adds.", "test_d (m.T)", "test_e (m.T)"]
     assert [listed.outcome(id, found) for id in ids] == [*["passed"] * 3, "skipped", "failed"]

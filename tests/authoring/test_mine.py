@@ -155,21 +155,12 @@ def test_a_name_that_nobody_could_know_is_flagged_and_a_run_warns_until_review(r
 def test_by_default_tasks_go_beside_the_repository(cli, repository, monkeypatch):
     shell_history(repository, "a")
     monkeypatch.chdir(repository.top)
-    text = cli("tasks", "mine", ".", "--sandbox", "local", "--test", SHELL["test"]).out
+    command = ("tasks", "mine", ".", "--sandbox", "local", "--test", SHELL["test"])
+    text = cli(*command).out
     assert "1 task from 2 commits" in text and "0 ready, 1 to look at" in text
     assert "it is trivial" in text and "1  it has no parent" in text
-    again = (
-        "tasks",
-        "mine",
-        ".",
-        "--sandbox",
-        "local",
-        "--test",
-        SHELL["test"],
-        "--format",
-        "json",
-    )
-    assert json.loads(cli(*again).out)["commits"][0]["outcome"] == "exists"
+    again = json.loads(cli(*command, "--format", "json").out)
+    assert again["commits"][0]["outcome"] == "exists"
     assert repository.git("status", "--porcelain") == ""
     cli("tasks", "check", "../my project-tasks", "--sandbox", "local")
 

@@ -43,9 +43,9 @@ def build(files, root=""):
     ],
 )
 def test_requirements_are_read_without_running_the_project(name, text, needs):
-    found = build({name: text})
-    assert set(shlex.split(found.install.partition("--upgrade")[2])) == needs | BUILDERS
-    assert "-e ." in found.setup
+    detected = build({name: text})
+    assert set(shlex.split(detected.install.partition("--upgrade")[2])) == needs | BUILDERS
+    assert "-e ." in detected.setup
 
 
 def test_a_new_version_number_installs_the_same():
@@ -55,10 +55,10 @@ def test_a_new_version_number_installs_the_same():
 
 def test_lists_bring_those_they_include_and_wait_for_the_source_if_they_name_it():
     files = {"api/requirements/test.txt": "-r base.txt", "api/requirements/base.txt": "a"}
-    found = build({**files, "api/requirements.txt": "-e .", "api/pytest.ini": ""}, "api")
-    assert set(found.install_files) == files.keys()
-    assert found.install.startswith("cd api && ")
-    assert found.setup.endswith("-r requirements.txt")
+    detected = build({**files, "api/requirements.txt": "-e .", "api/pytest.ini": ""}, "api")
+    assert set(detected.install_files) == files.keys()
+    assert detected.install.startswith("cd api && ")
+    assert detected.setup.endswith("-r requirements.txt")
 
 
 UV_LOCK = """

@@ -237,13 +237,8 @@ def test_the_servers_word_on_retrying_is_taken(monkeypatch):
     monkeypatch.setattr(failures, "time", SimpleNamespace(time=lambda: now))
     date = email.utils.formatdate(now + 100, usegmt=True)
     after = [{"retry-after": value} for value in ("2", date, "soon", "nan", "-1")]
-    assert [failures.refusal(429, headers, "").retry_after_s for headers in after] == [
-        2,
-        100,
-        None,
-        None,
-        0,
-    ]
+    waits_s = [failures.refusal(429, headers, "").retry_after_s for headers in after]
+    assert waits_s == [2, 100, None, None, 0]
     assert not failures.refusal(500, {"x-should-retry": "false"}, "").retryable
 
 
@@ -259,7 +254,7 @@ async def test_counts_that_cannot_be_true_are_unknown(api, tokens, output, cost_
             assert (await talk.ask()).text == "Done."
     (call,) = talk.calls
     assert call.get(names.COST_USD) == cost_usd
-    assert call.get(names.OUTPUT_TOKENS) == (cost_usd and 10)
+    assert call.get(names.OUTPUT_TOKENS) == (None if cost_usd is None else 10)
 
 
 @pytest.mark.parametrize(

@@ -157,11 +157,8 @@ def test_hidden_thinking_inside_a_reply_is_thinking_and_not_slow_generation():
 def test_a_burst_has_no_speed_and_is_marked(api, count, gap_ms):
     reply = played(api, *chunks(api, count, 2000, gap_ms), (2003, ending(api, output=200)))
     clocks = timing(reply, 0)
-    assert (clocks.output_tokens_per_s, clocks.burst, clocks.wait_holds_decoding) == (
-        None,
-        True,
-        True,
-    )
+    assert clocks.output_tokens_per_s is None
+    assert clocks.burst and clocks.wait_holds_decoding
 
 
 def test_a_tool_call_sent_whole_marks_the_wait_but_is_no_burst():
@@ -178,7 +175,7 @@ def test_a_tool_call_sent_whole_marks_the_wait_but_is_no_burst():
 def test_a_tool_call_whose_tags_were_not_streamed_has_no_speed(
     tokens, decode_ms, speed, holds_decoding
 ):
-    """llama.cpp streams 20 of the 41 tokens of a short call, which made it seem 60% faster."""
+    """llama.cpp streams 20 of the 41 tokens of a short call, which would make it seem faster."""
     pieces = [{"name": "ls"}, *[{"arguments": "  "}] * 18, {"arguments": "{}"}]
     calls = [chat({"tool_calls": [{"index": 0, "function": each}]}) for each in pieces]
     timings = {"timings": {"prompt_ms": 90, "predicted_ms": decode_ms}} if decode_ms else {}

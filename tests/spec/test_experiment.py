@@ -102,7 +102,7 @@ def test_a_file_saved_as_utf16_means_the_same(load):
         (f'{ARM}model = "anthropic/m"\nthinking = 9\nmax_tokens = 9', "less than 'max_tokens'"),
     ],
 )
-def test_a_mistake_is_named_with_its_file_key_and_mend(load, text, said):
+def test_a_mistake_is_named_with_its_file_key_and_fix(load, text, said):
     with pytest.raises(BadInput, match=f"mon essai é.toml: .*{said}"):
         load(text)
 

@@ -60,9 +60,9 @@ def test_a_family_is_told_from_any_providers_name_for_it(name, family):
     ],
 )
 def test_the_default_cap_is_as_high_as_the_model_takes(model, keys, cap):
-    found = model_of(model=model, **keys)
-    assert found.output_cap == cap
-    assert sum("tokens" in key for key in found.body) == (cap is not None)
+    resolved = model_of(model=model, **keys)
+    assert resolved.output_cap == cap
+    assert sum("tokens" in key for key in resolved.body) == (cap is not None)
 
 
 def test_together_is_told_to_lower_our_cap_to_fit():

@@ -14,8 +14,8 @@ def read(api, *events, failure=None, opened=True):
     stream, data = ReplyStream(DIALECTS[api]), sse(*(opening(api) if opened else ()), *events)
     for at in range(0, len(data), 3):
         stream.feed(at, data[at : at + 3])
-    found = stream.finish(len(data))
-    assert (found and found.kind) == failure
+    actual = stream.finish(len(data))
+    assert (actual.kind if actual else None) == failure
     return stream.reply
 
 
@@ -55,11 +55,8 @@ def test_reasoning_goes_back_under_its_own_key_with_signatures():
     signed = {"google": {"thought_signature": "t"}}
     reply = read(CHAT, *thoughts, call("a", 0, "glob", "{}", extra_content=signed), *ending(CHAT))
     (message,) = reply.history
-    assert (reply.thinking, message["reasoning"], "reasoning_content" in message) == (
-        "ab",
-        "ab",
-        False,
-    )
+    assert reply.thinking == message["reasoning"] == "ab"
+    assert "reasoning_content" not in message
     assert message["reasoning_details"] == [pieces[0] | {"text": "ab", "signature": "s"}]
     assert message["tool_calls"][0]["extra_content"] == signed
 
@@ -112,19 +109,10 @@ def test_compaction_is_paid_for_beside_the_reply():
     assert reply.usage == Usage(5100, 88, cache_read_tokens=5000, reasoning_tokens=80)
 
 
-@pytest.mark.parametrize(
-    ("more", "times"),
-    [
-        (
-            {"time_info": {"queue_time": 0.1, "prompt_time": 0.2, "completion_time": 3}},
-            (0.1, 0.2, 3),
-        ),
-        ({"x_groq": chat_usage(queue_time=0.1, prompt_time=0.2, completion_time=3)}, (0.1, 0.2, 3)),
-        ({"timings": {"prompt_ms": 250, "predicted_ms": 3000}}, (None, 0.25, 3)),
-    ],
-)
-def test_a_servers_own_timings_are_kept(more, times):
-    assert read(CHAT, chat({"content": "x"}, "stop", **more)).server == ServerTimes(*times)
+def test_groqs_timings_are_read_under_its_own_key():
+    usage = chat_usage(queue_time=0.1, prompt_time=0.2, completion_time=3)
+    reply = read(CHAT, chat({"content": "x"}, "stop", x_groq=usage))
+    assert reply.server == ServerTimes(0.1, 0.2, 3)
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -1,3 +1,5 @@
+import itertools
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +13,7 @@ lines = st.text(st.characters(exclude_characters="\r\n", exclude_categories=["Cs
 
 def split(data, cuts):
     splitter, edges = EventSplitter(), [0, *sorted(cuts), len(data)]
-    pieces = [data[a:b] for a, b in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+    pieces = [data[start:end] for start, end in itertools.pairwise(edges)]
     return [event for piece in pieces for event in splitter.feed(piece)] + splitter.finish()
 
 

@@ -51,7 +51,9 @@ PRICE = {"input": 1, "cache_read": 0.1, "output": 10}
 
 
 @dataclass
-class Behind:
+class ProxyUnderTest:
+    """The proxy's address and spans. It is also its `CallRules`, and never objects."""
+
     url: str = ""
     spans: list = field(default_factory=list)
 
@@ -77,18 +79,18 @@ def at(url, api, **keys):
 
 @asynccontextmanager
 async def proxied(*tables, stall_s=30):
-    behind, secrets = Behind(), Secrets()
+    under_test, secrets = ProxyUnderTest(), Secrets()
     models = [resolve(ModelTable.model_validate(each), Path(), "t") for each in tables]
     endpoints = [Endpoint(model, secrets, stall_s) for model in models]
-    main = Tracer(behind.spans.append).root("invoke_agent main", {names.AGENT: "main"})
+    main = Tracer(under_test.spans.append).root("invoke_agent main", {names.AGENT: "main"})
     timeline, hooks = AgentTimeline(main, "m", {}), TrialLimits(RunState(1, None), Limits())
-    proxy = Proxy({"t": Route(endpoints, True)}, timeline, hooks, behind, secrets)
+    proxy = Proxy({"t": Route(endpoints, True)}, timeline, hooks, under_test, secrets)
     server = await asyncio.get_running_loop().create_server(proxy.protocol, "127.0.0.1", 0)
-    behind.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/t"
-    client = httpx2.AsyncClient(base_url=behind.url, trust_env=False)
+    under_test.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/t"
+    client = httpx2.AsyncClient(base_url=under_test.url, trust_env=False)
     hooks.start_clock()
-    async with client as behind.http, hooks.for_setup():
-        yield behind
+    async with client as under_test.http, hooks.for_setup():
+        yield under_test
     server.close()
     await proxy.close()
     timeline.close(0, cut_short=False)

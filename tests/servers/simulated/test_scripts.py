@@ -1,6 +1,7 @@
 import subprocess
 
-from threeclocks.servers.simulated.scripts import DEFAULT_SCRIPT, load_scripts
+from threeclocks.servers.simulated.scripts import load_scripts
+from threeclocks.spec.arm import DEFAULT_SCRIPT
 from threeclocks.spec.task import load_task
 
 
