@@ -5,7 +5,8 @@ import pytest
 
 import threeclocks
 from tests.store.recording import call, recording
-from threeclocks.analysis.forecast import Design, forecast
+from threeclocks.analysis.forecast.design import Design
+from threeclocks.analysis.forecast.summary import forecast
 from threeclocks.store.database import reading
 from threeclocks.store.queries import history
 
@@ -37,11 +38,11 @@ def past(tmp_path_factory):
 
 
 def test_cost_and_length_follow_from_trials_with_the_same_fingerprints(past):
-    found = forecast(replace(DESIGN, budget_usd=1), past)
-    assert (found.cost_usd, found.seconds) == pytest.approx((60 * 0.04, 60 * 9.5 / 4))
-    assert [(arm.basis, arm.earlier_trials) for arm in found.arms] == [("same set-up", 12)] * 2
-    assert found.spread_is_measured and found.detectable_task_ratio == pytest.approx(1)
-    assert "budget of $1 would stop it" in found.sentences[-1]
+    planned = forecast(replace(DESIGN, budget_usd=1), past)
+    assert (planned.cost_usd, planned.seconds) == pytest.approx((60 * 0.04, 60 * 9.5 / 4))
+    assert [(arm.basis, arm.earlier_trials) for arm in planned.arms] == [("same set-up", 12)] * 2
+    assert planned.spread_is_measured and planned.detectable_task_ratio == pytest.approx(1)
+    assert "budget of $1 would stop it" in planned.sentences[-1]
 
 
 @pytest.mark.parametrize(
@@ -53,14 +54,14 @@ def test_cost_and_length_follow_from_trials_with_the_same_fingerprints(past):
     ],
 )
 def test_a_looser_likeness_is_named_and_none_gives_no_figure(past, change, basis, cost_usd):
-    found = forecast(replace(DESIGN, **change), past)
-    assert (found.arms[0].basis, found.cost_usd) == (basis, pytest.approx(cost_usd))
-    assert ("unknown" in found.sentences[0]) == (basis is None)
+    planned = forecast(replace(DESIGN, **change), past)
+    assert (planned.arms[0].basis, planned.cost_usd) == (basis, pytest.approx(cost_usd))
+    assert ("unknown" in planned.sentences[0]) == (basis is None)
 
 
 def test_unpriced_trials_give_a_length_and_no_cost(past):
-    found = forecast(DESIGN, [replace(earlier, costs_usd=[]) for earlier in past])
-    assert found.cost_usd is None and found.seconds
+    planned = forecast(DESIGN, [replace(earlier, costs_usd=[]) for earlier in past])
+    assert planned.cost_usd is None and planned.seconds
 
 
 def sized(tasks, repeats, **changes):
@@ -117,8 +118,8 @@ def test_a_dry_run_forecasts_the_run_before_it_and_makes_no_database(tmp_path):
     assert threeclocks.plan_experiment(experiment, db=db).to_dict()["forecast"]["cost_usd"] is None
     assert not list(tmp_path.iterdir())
     report = threeclocks.run_experiment(experiment, db=db)
-    found = threeclocks.plan_experiment(experiment | {"repeats": 3}, db=db).forecast
-    assert (found.arms[0].basis, found.cost_usd) == (
+    planned = threeclocks.plan_experiment(experiment | {"repeats": 3}, db=db).forecast
+    assert (planned.arms[0].basis, planned.cost_usd) == (
         "same set-up",
         pytest.approx(3 * report.cost_usd),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from threeclocks.analysis.forecast import Forecast
+from threeclocks.analysis.forecast.results import Forecast
 from threeclocks.analysis.overview import RunSummary
 from threeclocks.analysis.results import Result
 from threeclocks.results.plans import Plan

@@ -82,14 +82,15 @@ def warnings(data: RunData) -> Iterator[str]:
             f"another attempt ({whose}). That lowers the accepted rate, and leaves out the time "
             "and cost of trying again."
         )
-    left = Counter(trial.outcome == Outcome.ERROR for trial in trials if trial.not_rejudged)
-    if left[True]:
+    not_rejudged = [trial for trial in trials if trial.not_rejudged]
+    errors = sum(trial.outcome == Outcome.ERROR for trial in not_rejudged)
+    if errors:
         yield (
-            f"{count(left[True], 'trial')} could not be judged again, and the old verdict no "
+            f"{count(errors, 'trial')} could not be judged again, and the old verdict no "
             "longer holds. Such a trial is set aside as an error until the run is resumed."
         )
-    if left[False]:
-        yield f"The old verdict stands for {count(left[False], 'trial')} with no new one."
+    if standing := len(not_rejudged) - errors:
+        yield f"The old verdict stands for {count(standing, 'trial')} with no new one."
 
 
 def _copied(data: RunData) -> list[RejudgedTrial]:

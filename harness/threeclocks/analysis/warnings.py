@@ -11,7 +11,7 @@ from threeclocks.store.ingest import issues
 from threeclocks.store.ingest.issues import IngestIssue
 from threeclocks.store.queries.records import RunData, TrialRecord
 from threeclocks.store.queries.run.calls import CallCounts
-from threeclocks.text import count
+from threeclocks.text import count, listed
 
 LAG_S = 0.05  # a longer stall of the event loop is worth a warning
 BUSY_SHARE = 0.9  # and so is a host whose CPUs are busier than this
@@ -265,10 +265,7 @@ def _about_unsolved_tasks(trials: Sequence[TrialRecord], solved: Set[str]) -> It
 
 
 def _named_tasks(tasks: Set[str]) -> str:
-    named = ", ".join(sorted(tasks)[:_MOST_NAMED_TASKS])
-    if len(tasks) > _MOST_NAMED_TASKS:
-        named += f" and {len(tasks) - _MOST_NAMED_TASKS:,} more"
-    return f"{count(len(tasks), 'task')}: {named}"
+    return f"{count(len(tasks), 'task')}: {listed(sorted(tasks), _MOST_NAMED_TASKS)}"
 
 
 def _about_the_host(trials: Sequence[TrialRecord]) -> Iterator[str]:

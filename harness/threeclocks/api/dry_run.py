@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from threeclocks.analysis.command_results import ForecastPlan
-from threeclocks.analysis.forecast import Design, forecast
+from threeclocks.analysis.forecast.design import Design
+from threeclocks.analysis.forecast.summary import forecast
 from threeclocks.errors import BadInput
 from threeclocks.results.plans import Plan
 from threeclocks.runner.fingerprints import arm_fingerprints, task_fingerprint

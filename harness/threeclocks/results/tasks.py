@@ -58,6 +58,7 @@ def skipped_by_reason(commits: Iterable[MinedCommit]) -> list[tuple[str, int]]:
     """How many commits were skipped for each kind of reason, the commonest first."""
     kinds: Counter[str] = Counter()
     for reason in (commit.reason for commit in commits if commit.reason):
+        # Without the commit's own id and the failure's own details, like reasons become one.
         reason = re.sub(r"the pull request that \w+ merges", "a pull request", reason)
         kinds[re.sub(r"(?s)^(as a task it fails: .*?) ?[(:].*", r"\1", reason)] += 1
     return kinds.most_common()

@@ -48,21 +48,23 @@ def _arm_warnings(arm: Arm) -> list[str]:
     warnings: list[str] = []
     for model in arm.models:
         warnings += model_warnings(model, own_agent=not arm.external_agent)
-    for model in arm.models:
-        if not is_priced(model):
-            warnings.append(f"{model.name} has no known price, so no cost is shown. {PRICE_HINT}")
+    warnings += [_about_no_price(model) for model in arm.models if not is_priced(model)]
     return [f"{arm.name}: {warning}" for warning in warnings]
 
 
 def _judge_warnings(judge: Model, arms: Sequence[Arm]) -> list[str]:
     warnings = model_warnings(judge, own_agent=False)
     if not is_priced(judge):
-        warnings.append(f"{judge.name} has no known price, so no cost is shown. {PRICE_HINT}")
+        warnings.append(_about_no_price(judge))
     if own := [arm.name for arm in arms if judge.id in (model.id for model in arm.models)]:
         warnings.append(
             f"{judge.name} is also the model of {listed(own)}, and may favour its own work."
         )
     return [f"judge: {warning}" for warning in warnings]
+
+
+def _about_no_price(model: Model) -> str:
+    return f"{model.name} has no known price, so no cost is shown. {PRICE_HINT}"
 
 
 def _copied_price_warnings(arms: Sequence[Arm]) -> list[str]:

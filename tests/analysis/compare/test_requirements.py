@@ -19,12 +19,12 @@ from threeclocks.errors import BadInput
     ],
 )
 def test_a_requirement_is_read_as_people_type_it(text, command, read):
-    found = parse(text, command)
-    assert (found.figure, found.sign, found.threshold, found.share) == read
+    requirement = parse(text, command)
+    assert (requirement.figure, requirement.sign, requirement.threshold, requirement.share) == read
 
 
 @pytest.mark.parametrize(
-    ("text", "command", "mend"),
+    ("text", "command", "hint"),
     [
         ("task_ration <= 1", "compare", "Did you mean 'task_ratio'"),
         ("task_ratio <= 1", "report", "`threeclocks compare`"),
@@ -41,10 +41,10 @@ def test_a_requirement_is_read_as_people_type_it(text, command, read):
         ("task_s.p90 >= 60", "report", "Use <="),
     ],
 )
-def test_a_mistake_names_its_mend(text, command, mend):
+def test_a_mistake_names_its_fix(text, command, hint):
     with pytest.raises(BadInput) as refused:
         parse(text, command)
-    assert mend in str(refused.value)
+    assert hint in str(refused.value)
 
 
 def test_code_is_refused_and_not_run(tmp_path):
@@ -70,9 +70,9 @@ def piece(*likely):
 )
 def test_any_text_is_a_sound_requirement_or_bad_input(text, command):
     try:
-        found = parse(text, command)
+        requirement = parse(text, command)
     except BadInput:
         return
-    assert found.figure in FIGURES[command] and math.isfinite(found.threshold)
-    assert found.share is None or 0 < found.share < 1
-    assert parse(found.text, command) == found
+    assert requirement.figure in FIGURES[command] and math.isfinite(requirement.threshold)
+    assert requirement.share is None or 0 < requirement.share < 1
+    assert parse(requirement.text, command) == requirement

@@ -108,7 +108,7 @@ def test_over_many_probes_the_peak_and_the_aggregate_are_medians():
 def test_one_name_with_other_settings_is_kept_apart():
     runs = [run("new", settings={"effort": "low"}), run("old", settings={})]
     report = history(runs, [call(run_id="old", speed=50), call(9, run_id="new")], 3600)
-    speeds = {each.arm: each.output_tokens_per_s.p50 for each in report.arms}
+    speeds = {arm.arm: arm.output_tokens_per_s.p50 for arm in report.arms}
     assert speeds == {"a": 100, "a (earlier 1)": 50}
 
 
@@ -122,6 +122,7 @@ def test_one_name_with_other_settings_is_kept_apart():
         ({"first_output_s": None}, "raise --output-tokens"),
         ({"input": "10k", "input_tokens": 4096}, "may cut long prompts"),
         ({"cache_read_tokens": 900}, "from a cache"),
+        ({"unpriced": True}, "1 call had no price or only a partial one (a)"),
         ({"output_tokens": 12}, "under 100 output tokens"),
     ],
 )

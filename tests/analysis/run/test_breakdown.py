@@ -29,27 +29,27 @@ def test_the_largest_phase_is_the_lever_and_bounds_what_it_could_save(db):
     report = reported(
         db, {"calls": [call(12, 8)], "tests_s": 40}, {"outcome": "error", "tests_s": 999}
     )
-    (found,) = report.breakdowns
-    assert found.most_saved_share == pytest.approx(
+    (breakdown,) = report.breakdowns
+    assert breakdown.most_saved_share == pytest.approx(
         {"wait": 0.2, "generation": 8 / 60, "tests": 40 / 60}
     )
-    assert (found.lever.name, found.lever.seconds, found.rework_s) == ("tests", 40, 0)
-    assert (found.slowest[0].what, found.slowest[0].seconds) == ("main call", 20)
+    assert (breakdown.lever.name, breakdown.lever.seconds, breakdown.rework_s) == ("tests", 40, 0)
+    assert (breakdown.slowest[0].what, breakdown.slowest[0].seconds) == ("main call", 20)
     assert "at most 40.0 s of 60.0 s (67%)" in markdown.render(run_view(report))
 
 
 def test_a_kind_of_tool_can_be_the_lever(db):
-    (found,) = reported(db, {"tool_s": 30}, {"tool_s": 10}).breakdowns
-    assert (found.lever.name, found.tool_kinds) == ("tools.test", {"test": 20})
+    (breakdown,) = reported(db, {"tool_s": 30}, {"tool_s": 10}).breakdowns
+    assert (breakdown.lever.name, breakdown.tool_kinds) == ("tools.test", {"test": 20})
 
 
 @pytest.mark.parametrize(("cached", "lever"), [(0, "cache"), (9000, "tests")])
 def test_a_cache_that_never_hits_is_named_where_the_wait_grows_with_the_prompt(db, cached, lever):
     sizes = range(10_000, 30_000, 1000)
     calls = [call(0.1 + n / 10_000, 0.1, INPUT_TOKENS=n, CACHE_READ_TOKENS=cached) for n in sizes]
-    (found,) = reported(db, {"calls": calls, "tests_s": 50}).breakdowns
-    assert found.lever.name == lever
-    assert lever != "cache" or found.lever.seconds == pytest.approx(sum(sizes[:-1]) / 10_000)
+    (breakdown,) = reported(db, {"calls": calls, "tests_s": 50}).breakdowns
+    assert breakdown.lever.name == lever
+    assert lever != "cache" or breakdown.lever.seconds == pytest.approx(sum(sizes[:-1]) / 10_000)
 
 
 def test_a_sweep_shows_where_more_load_stops_helping(db):

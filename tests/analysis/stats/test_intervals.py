@@ -26,22 +26,24 @@ def test_a_p95_needs_sixty_samples():
 
 
 def test_all_accepted_is_worth_only_as_many_trials_as_there_are_tasks():
-    found = intervals.wilson_rate(floats(3, 3, 3, 3, 3), floats(3, 3, 3, 3, 3))
-    assert (found.value, found.low, found.high) == pytest.approx((1, 5 / (5 + T_975_4**2), 1))
+    estimate = intervals.wilson_rate(floats(3, 3, 3, 3, 3), floats(3, 3, 3, 3, 3))
+    assert (estimate.value, estimate.low, estimate.high) == pytest.approx(
+        (1, 5 / (5 + T_975_4**2), 1)
+    )
 
 
 def test_one_rejection_among_many_repeats_does_not_vouch_for_other_tasks():
-    found = intervals.wilson_rate(floats(40, 40, 40, 40, 39), floats(40, 40, 40, 40, 40))
-    assert found.low == pytest.approx(0.995 * 0.05 ** (1 / 5))
+    estimate = intervals.wilson_rate(floats(40, 40, 40, 40, 39), floats(40, 40, 40, 40, 40))
+    assert estimate.low == pytest.approx(0.995 * 0.05 ** (1 / 5))
 
 
 def test_the_jackknife_agrees_with_one_written_out():
     spent, accepted = [3.0, 5.0, 2.0, 9.0, 4.0], [2, 1, 2, 0, 2]
     logs = [math.log((23 - x) / (7 - n)) for x, n in zip(spent, accepted, strict=True)]
     error = math.sqrt(4 / 5 * sum((each - sum(logs) / 5) ** 2 for each in logs))
-    found = intervals.jackknife_per_accepted(floats(*spent), floats(*accepted))
+    estimate = intervals.jackknife_per_accepted(floats(*spent), floats(*accepted))
     down, up = (math.hypot(times * T_975_4 * error, math.log(20) / 5) for times in (1, 2))
-    assert (found.low, found.value, found.high) == pytest.approx(
+    assert (estimate.low, estimate.value, estimate.high) == pytest.approx(
         (23 / 7 / math.exp(down), 23 / 7, 23 / 7 * math.exp(up))
     )
 
@@ -77,13 +79,13 @@ def test_an_interval_is_finite_and_holds_its_value(tasks):
     accepted = floats(*(good for good, _, _ in tasks))
     trials = floats(*(max(good + bad, 1) for good, bad, _ in tasks))
     spent = floats(*(each for _, _, each in tasks))
-    for found in (
+    for estimate in (
         intervals.wilson_rate(accepted, trials),
         intervals.jackknife_per_accepted(spent, accepted),
         intervals.jackknife_ratio((spent, accepted), (spent[::-1], trials)),
     ):
-        assert found.value is None or math.isfinite(found.value)
-        assert found.low is None or found.low <= found.value <= found.high < math.inf
+        assert estimate.value is None or math.isfinite(estimate.value)
+        assert estimate.low is None or estimate.low <= estimate.value <= estimate.high < math.inf
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,8 @@ def search(call):
     return tree("execute_tool search", call[1], call[2], agent, AGENT="main", TOOL_KIND="search")
 
 
-def task_ms(found, guess="likely", **change):
-    return found.ledger_under(Change(**change), guess).task_ns / 1e6
+def task_ms(recorded, guess="likely", **change):
+    return recorded.ledger_under(Change(**change), guess).task_ns / 1e6
 
 
 @st.composite
@@ -71,8 +71,8 @@ def test_with_no_change_any_tree_keeps_its_ledger_to_the_nanosecond(spans):
 
 
 @given(trials())
-def test_a_factor_of_one_changes_no_nanosecond(found):
-    assert found.ledger_under(Change(faster=dict.fromkeys(Phase, 1.0))) == found.measured
+def test_a_factor_of_one_changes_no_nanosecond(recorded):
+    assert recorded.ledger_under(Change(faster=dict.fromkeys(Phase, 1.0))) == recorded.measured
 
 
 @given(trees(), factors)
@@ -84,17 +84,17 @@ def test_a_speed_up_never_lengthens_any_tree(spans, faster):
 
 
 @given(trials(), st.sampled_from([0.5, 2, 10]))
-def test_every_phase_faster_by_one_factor_makes_the_task_faster_by_it(found, factor):
-    predicted = found.ledger_under(Change(faster=dict.fromkeys(Phase, factor)))
-    assert predicted.task_ns == pytest.approx(found.measured.task_ns / factor, abs=100)
-    assert predicted.held_ns == found.measured.held_ns
+def test_every_phase_faster_by_one_factor_makes_the_task_faster_by_it(recorded, factor):
+    predicted = recorded.ledger_under(Change(faster=dict.fromkeys(Phase, factor)))
+    assert predicted.task_ns == pytest.approx(recorded.measured.task_ns / factor, abs=100)
+    assert predicted.held_ns == recorded.measured.held_ns
 
 
 @given(trials(), factors, st.none() | st.floats(1, 5000))
-def test_what_followed_still_follows_and_what_started_together_still_does(found, faster, speed):
-    then = {span.span_id: span for span, _ in found.accounts()}
-    now = found.altered(Change(faster=faster, tokens_per_s=speed))
-    steps = [span for span in now if span.parent_span_id == found.root.span_id]
+def test_what_followed_still_follows_and_what_started_together_still_does(recorded, faster, speed):
+    then = {span.span_id: span for span, _ in recorded.accounts()}
+    now = recorded.altered(Change(faster=faster, tokens_per_s=speed))
+    steps = [span for span in now if span.parent_span_id == recorded.root.span_id]
     for a, b in permutations(steps, 2):
         if then[a.span_id].end_ns <= then[b.span_id].start_ns:
             assert a.end_ns <= b.start_ns
@@ -112,36 +112,38 @@ def test_what_followed_still_follows_and_what_started_together_still_does(found,
         ttft_s=st.none() | st.floats(0, 2),
     ),
 )
-def test_the_quick_sum_is_the_ledgers_and_lies_inside_its_range(found, change):
+def test_the_quick_sum_is_the_ledgers_and_lies_inside_its_range(recorded, change):
     times = []
     for guess in ("low", "likely", "high"):
-        times.append(found.task_s_under(change, guess))
-        assert times[-1] == pytest.approx(found.ledger_under(change, guess).task_ns / 1e9, abs=1e-6)
+        times.append(recorded.task_s_under(change, guess))
+        assert times[-1] == pytest.approx(
+            recorded.ledger_under(change, guess).task_ns / 1e9, abs=1e-6
+        )
     assert times[0] - 1e-6 <= times[1] <= times[2] + 1e-6
 
 
 def test_a_wait_that_is_all_decoding_gains_nothing_from_a_faster_wait():
-    found = trial(300, chat(0, 200, 0, 100, WAIT_HOLDS_DECODING=True))
-    assert [task_ms(found, guess, faster={"wait": 2}) for guess in ("low", "high")] == [200, 300]
+    recorded = trial(300, chat(0, 200, 0, 100, WAIT_HOLDS_DECODING=True))
+    assert [task_ms(recorded, guess, faster={"wait": 2}) for guess in ("low", "high")] == [200, 300]
 
 
 def test_a_faster_branch_hands_the_critical_path_to_the_other():
     wordy, waiting = chat(0, 100, 0, 900, "search"), chat(0, 700, 0, 100, "search")
-    found = trial(1500, search(wordy), search(waiting), tree("verify", 1000, 1500))
-    predicted = found.ledger_under(Change(faster={"generation": 4}))
-    assert ms_by(found.measured) == {"wait": 100, "generation": 900, "verification": 500}
+    recorded = trial(1500, search(wordy), search(waiting), tree("verify", 1000, 1500))
+    predicted = recorded.ledger_under(Change(faster={"generation": 4}))
+    assert ms_by(recorded.measured) == {"wait": 100, "generation": 900, "verification": 500}
     assert ms_by(predicted) == {"wait": 700, "generation": 25, "verification": 500}
 
 
 def test_a_slower_model_makes_a_search_outlast_the_tool_beside_it():
-    found = trial(500, search(chat(0, 100, 0, 100, "search")), tree("execute_tool grep", 0, 500))
-    assert task_ms(found, faster={"generation": 2}) == 500
-    assert task_ms(found, faster={"generation": 0.1}) == 1100
+    recorded = trial(500, search(chat(0, 100, 0, 100, "search")), tree("execute_tool grep", 0, 500))
+    assert task_ms(recorded, faster={"generation": 2}) == 500
+    assert task_ms(recorded, faster={"generation": 0.1}) == 1100
 
 
 def test_a_tool_that_began_during_a_reply_leaves_no_idle_time_when_the_reply_shrinks():
-    found = trial(1200, chat(0, 100, 0, 900), tree("execute_tool bash", 800, 1200))
-    assert task_ms(found, faster={"generation": 9}) == 600
+    recorded = trial(1200, chat(0, 100, 0, 900), tree("execute_tool bash", 800, 1200))
+    assert task_ms(recorded, faster={"generation": 9}) == 600
 
 
 def test_a_change_can_be_narrowed_to_one_agent_and_to_one_kind_of_tool():
@@ -149,41 +151,41 @@ def test_a_change_can_be_narrowed_to_one_agent_and_to_one_kind_of_tool():
         tree("execute_tool bash", at, at + 100, AGENT="main", TOOL_KIND=kind)
         for at, kind in ((400, "test"), (500, "build"))
     ]
-    found = trial(600, chat(0, 100, 0, 100), search(chat(200, 100, 0, 100, "search")), *tools)
-    assert task_ms(found, ttft_s=0, agent="search") == 500
-    assert task_ms(found, faster={"tools.test": 4}) == 525
-    assert task_ms(found, faster={"tools": 2, "tools.test": 2}) == 475
-    assert task_ms(found, faster={"tools": 2}, agent="search") == 600
+    recorded = trial(600, chat(0, 100, 0, 100), search(chat(200, 100, 0, 100, "search")), *tools)
+    assert task_ms(recorded, ttft_s=0, agent="search") == 500
+    assert task_ms(recorded, faster={"tools.test": 4}) == 525
+    assert task_ms(recorded, faster={"tools": 2, "tools.test": 2}) == 475
+    assert task_ms(recorded, faster={"tools": 2}, agent="search") == 600
 
 
 def test_a_speed_covers_thinking_and_a_first_token_time_leaves_connecting():
-    found = trial(
+    recorded = trial(
         4000, chat(0, 1000, 2000, 1000, OUTPUT_TOKENS=301, REASONING_TOKENS=200, CONNECT_S=0.05)
     )
-    predicted = found.ledger_under(Change(tokens_per_s=1000, ttft_s=0.2))
+    predicted = recorded.ledger_under(Change(tokens_per_s=1000, ttft_s=0.2))
     assert ms_by(predicted) == {"wait": 250, "thinking": 200, "generation": 100}
 
 
 def test_a_failed_call_and_its_back_off_are_not_the_models_pace():
     failed = tree("chat m", 0, 300, ERROR_TYPE="server", OUTPUT_TOKENS=5)
-    found = trial(1300, failed, tree("backoff", 300, 1300))
-    assert task_ms(found, tokens_per_s=1000, ttft_s=0, faster={"wait": 2}) == 1300
-    assert task_ms(found, faster={"retry": 2}) == 650
+    recorded = trial(1300, failed, tree("backoff", 300, 1300))
+    assert task_ms(recorded, tokens_per_s=1000, ttft_s=0, faster={"wait": 2}) == 1300
+    assert task_ms(recorded, faster={"retry": 2}) == 650
 
 
 def test_thinking_that_is_hidden_in_the_wait_gains_too_within_a_range():
     hidden = {"OUTPUT_TOKENS": 1101, "REASONING_TOKENS": 1000, "WAIT_HOLDS_DECODING": True}
-    found = trial(11500, chat(0, 10500, 0, 1000, OUTPUT_TOKENS_PER_S=100, **hidden))
-    ends = [task_ms(found, guess, tokens_per_s=1000) for guess in ("low", "likely", "high")]
+    recorded = trial(11500, chat(0, 10500, 0, 1000, OUTPUT_TOKENS_PER_S=100, **hidden))
+    ends = [task_ms(recorded, guess, tokens_per_s=1000) for guess in ("low", "likely", "high")]
     assert ends == [1100, 1600, 10600]
-    assert task_ms(found, ttft_s=0.1) == 11100
-    assert task_ms(found, faster={"thinking": 2}) == 6500
-    assert task_ms(found, "low", faster={"generation": 2}) == 11000
+    assert task_ms(recorded, ttft_s=0.1) == 11100
+    assert task_ms(recorded, faster={"thinking": 2}) == 6500
+    assert task_ms(recorded, "low", faster={"generation": 2}) == 11000
 
 
 def test_a_call_that_was_not_streamed_promises_no_gain_but_shows_how_much_there_could_be():
-    found = trial(5000, tree("chat m", 0, 5000, OUTPUT_TOKENS=501))
-    assert task_ms(found, tokens_per_s=1000) == 5000
-    assert task_ms(found, "low", tokens_per_s=1000) == 500
-    assert task_ms(found, "low", faster={"generation": 5}) == 1000
-    assert task_ms(found, tokens_per_s=1000, ttft_s=0.25) == 750
+    recorded = trial(5000, tree("chat m", 0, 5000, OUTPUT_TOKENS=501))
+    assert task_ms(recorded, tokens_per_s=1000) == 5000
+    assert task_ms(recorded, "low", tokens_per_s=1000) == 500
+    assert task_ms(recorded, "low", faster={"generation": 5}) == 1000
+    assert task_ms(recorded, tokens_per_s=1000, ttft_s=0.25) == 750

@@ -9,11 +9,12 @@ from typing import Any
 from threeclocks.analysis import warnings
 from threeclocks.analysis.compare import fairness, gates, standing
 from threeclocks.analysis.compare.gates import Gate
-from threeclocks.analysis.compare.pairs import Comparison, Pair, compare, paired, widest_scope
+from threeclocks.analysis.compare.pairs import Comparison, Pair, compare, paired
 from threeclocks.analysis.compare.requirements import Requirement
 from threeclocks.analysis.decide.results import NextStep
 from threeclocks.analysis.overview import about_simulation, run_summary
 from threeclocks.analysis.results import Estimate, Result
+from threeclocks.analysis.stats.intervals import widest_scope
 from threeclocks.analysis.stats.matchup import Matchup
 from threeclocks.spans.names import Phase
 from threeclocks.store.queries.compare import Side, Work
@@ -129,7 +130,7 @@ def compared(
     )
     unfinished = tuple(standing.unfinished(base, candidate))
     caveats = (*trick_caveats, *fairness.caveats(base, candidate))
-    gate_scope = rule_keys.get("scope", widest_scope(matchup))
+    gate_scope = rule_keys.get("scope", widest_scope(matchup.scope))
     return Compared(
         **{field.name: getattr(inherited, field.name) for field in fields(inherited)},
         base_run=base.run,
@@ -186,7 +187,7 @@ def _parts(
 
 def _task_ratio(pairs: Sequence[Pair], alpha: float) -> Estimate:
     matchup = Matchup((pair.base for pair in pairs), (pair.candidate for pair in pairs))
-    ratio = matchup.contrast("task_ratio", widest_scope(matchup)).difference(alpha)
+    ratio = matchup.contrast("task_ratio", widest_scope(matchup.scope)).difference(alpha)
     return Estimate(ratio.value, ratio.low, ratio.high)
 
 

@@ -49,8 +49,8 @@ def drifts(trials: Sequence[TrialRecord]) -> Iterator[Drift]:
     for arm, extension in sorted({(trial.arm, trial.extension) for trial in checks}):
         fresh = [replace(trial, counts=True) for trial in checks if trial.extension == extension]
         older = [trial for trial in trials if trial.arm == arm and trial.extension < extension]
-        moved = shift(older, fresh)
-        yield Drift(arm, extension, len(fresh), moved, _about_drift(arm, len(fresh), moved))
+        change = shift(older, fresh)
+        yield Drift(arm, extension, len(fresh), change, _about_drift(arm, len(fresh), change))
 
 
 def caveat(late: Sequence[NotInterleaved], measured: Sequence[Drift]) -> list[str]:
@@ -91,16 +91,16 @@ def warnings(
         )
 
 
-def _about_drift(arm: str, trials: int, moved: Shift) -> str:
+def _about_drift(arm: str, trials: int, change: Shift) -> str:
     checks = f"{count(trials, 'fresh trial')} of {arm}"
-    if moved.moved:
+    if change.moved:
         return (
-            f"{arm} has drifted, by {checks} against its older ones: {', '.join(moved.moved)}. "
+            f"{arm} has drifted, by {checks} against its older ones: {', '.join(change.moved)}. "
             "An arm that was added with them is compared with the older ones. To be sure, run "
             "both in a new experiment."
         )
-    ratio = ratio_in_words(moved.time_per_accepted_ratio)
-    if not moved.can_tell:
+    ratio = ratio_in_words(change.time_per_accepted_ratio)
+    if not change.can_tell:
         return f"With {checks}, drift cannot be told from chance: time per accepted task {ratio}."
     return (
         f"No drift shows in {checks}: time per accepted task {ratio} against its older ones. "

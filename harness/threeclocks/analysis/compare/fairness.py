@@ -8,9 +8,8 @@ from threeclocks.analysis.compare import extension, own_time
 from threeclocks.analysis.compare.extension import Drift, NotInterleaved
 from threeclocks.spans.conditions import Conditions
 from threeclocks.store.queries.compare import Side
-from threeclocks.text import count
+from threeclocks.text import listed
 
-_MOST_NAMED_TASKS = 10
 # Two runs' trials of a task can be compared only if these fingerprints agree.
 _MUST_AGREE = {
     "task": "the task",
@@ -53,7 +52,7 @@ def about_sides(base: Side, candidate: Side, dropped: Mapping[str, str]) -> Iter
     for task, reason in dropped.items():
         tasks_by_reason[reason].append(task)
     for reason, tasks in tasks_by_reason.items():
-        sentence = f"Left out, since {reason}: {_named(tasks)}."
+        sentence = f"Left out, since {reason}: {listed(tasks)}."
         if reason == f"{_MUST_AGREE['task']} changed":
             sentence += (
                 " If only the criteria or the judge differ, `threeclocks rejudge RUN` brings the "
@@ -122,11 +121,11 @@ def _about_two_runs(base: Side, candidate: Side, dropped: Mapping[str, str]) -> 
     of_base, of_candidate = _fingerprints(base), _fingerprints(candidate)
     kept = sorted(of_base.keys() - dropped.keys())
     if rebuilt := [task for task in kept if of_base[task]["image"] != of_candidate[task]["image"]]:
-        yield f"The image was made again from the same recipe, and may differ: {_named(rebuilt)}."
+        yield f"The image was made again from the same recipe, and may differ: {listed(rebuilt)}."
     if unchecked := [task for task in kept if not of_base[task]["task"]]:
         yield (
             "These tasks have no fingerprints, so nothing shows that they were the same in both "
-            f"runs: {_named(unchecked)}."
+            f"runs: {listed(unchecked)}."
         )
     base_arm = {value for task in of_base.values() for value in task["arm"]}
     candidate_arm = {value for task in of_candidate.values() for value in task["arm"]}
@@ -163,10 +162,3 @@ def _fingerprints(side: Side) -> dict[str, defaultdict[str, set[str]]]:
         for key, value in side.work[trial.trial_id].fingerprints.items():
             fingerprints[key].add(value)
     return by_task
-
-
-def _named(tasks: Sequence[str]) -> str:
-    named = ", ".join(tasks[:_MOST_NAMED_TASKS])
-    if len(tasks) > _MOST_NAMED_TASKS:
-        named += f" and {count(len(tasks) - _MOST_NAMED_TASKS, 'more task')}"
-    return named

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from threeclocks.analysis.decide.decision import decide
 from threeclocks.analysis.decide.results import Decision
-from threeclocks.analysis.decide.terms import Terms, terms_in_run
+from threeclocks.analysis.decide.terms import Terms, terms_in_run, trials_of_arms
 from threeclocks.analysis.results import Difference, Result, Scope
 from threeclocks.analysis.stats import power
-from threeclocks.analysis.stats.intervals import MARGIN
+from threeclocks.analysis.stats.intervals import MARGIN, widest_scope
 from threeclocks.analysis.stats.matchup import FIGURE_NAMES, Cell, FigureName, Matchup, cell_of
 from threeclocks.analysis.stats.power import Needed
 from threeclocks.spans.conditions import DecisionScope
@@ -85,9 +85,7 @@ def compare_in_run(
         levels=[concurrency],
         candidates=candidates,
     )
-    at_level = [trial for trial in data.trials if trial.concurrency == concurrency]
-    base_trials = [trial for trial in at_level if trial.arm == base]
-    candidate_trials = [trial for trial in at_level if trial.arm == candidate]
+    base_trials, candidate_trials = trials_of_arms(data.trials, base, candidate, concurrency)
     return compare(base, base_trials, candidate, candidate_trials, terms)
 
 
@@ -102,7 +100,7 @@ def compare(
     terms = terms or Terms()
     base_trials, candidate_trials = terms.at_last_look(base_trials, candidate_trials)
     matchup, alpha = Matchup(base_trials, candidate_trials), terms.alpha
-    pairs, scope = paired(matchup), widest_scope(matchup)
+    pairs, scope = paired(matchup), widest_scope(matchup.scope)
 
     def figures(scope: DecisionScope) -> dict[str, Difference]:
         return {name: matchup.contrast(name, scope).difference(alpha) for name in FIGURE_NAMES}
@@ -131,11 +129,6 @@ def compare(
         more_tasks={name: more.tasks for name, more in needed.items()},
         more_repeats={name: more.repeats for name, more in needed.items()},
     )
-
-
-def widest_scope(matchup: Matchup) -> DecisionScope:
-    """Tasks like these, if there are enough tasks to speak for others."""
-    return "tasks-like-these" if matchup.scope == "tasks like these" else "these-tasks"
 
 
 def paired(matchup: Matchup) -> list[Pair]:

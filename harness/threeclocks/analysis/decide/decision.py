@@ -7,6 +7,8 @@ from threeclocks.analysis.decide import wording
 from threeclocks.analysis.decide.results import Decision, Reason
 from threeclocks.analysis.decide.rule import (
     GOAL_FIGURES,
+    OTHER_GOAL,
+    OTHER_SCOPE,
     DecisionVerdict,
     judged,
     loses_too_many,
@@ -36,7 +38,7 @@ def decide(
     """Decides on trials that `terms.at_last_look` gave. `matchup` is theirs, if it is at hand."""
     matchup = matchup or Matchup(base_trials, candidate_trials)
     rule, alpha = terms.rule, terms.decision_alpha
-    other_rule = replace(rule, scope=_other_scope(rule.scope))
+    other_rule = replace(rule, scope=OTHER_SCOPE[rule.scope])
     missing = terms.missing(base_trials, candidate_trials)
     missing_trials = sum(len(arm.blocks) for arm in missing)
     with_missing = Matchup(base_trials, candidate_trials, missing) if missing_trials else matchup
@@ -66,7 +68,7 @@ def decide(
         confidence=1 - alpha,
         ratio=ratio,
         rate_diff=rate_diff,
-        other_goal_ratio=figure(GOAL_FIGURES["cost" if rule.goal == "time" else "time"]),
+        other_goal_ratio=figure(GOAL_FIGURES[OTHER_GOAL[rule.goal]]),
         other_scope_verdict=verdict_by(other_rule),
         other_scope_ratio=figure(goal, other_rule.scope),
         ratio_without_checks=figure("agent_per_accepted_ratio") if gives_agent_time else None,
@@ -79,10 +81,6 @@ def decide(
     )
     decision = replace(decision, claim=f"{wording.claim_of(decision, names, matchup)}.")
     return replace(decision, sentence=wording.sentence(decision, matchup, checks_share))
-
-
-def _other_scope(scope: DecisionScope) -> DecisionScope:
-    return "tasks-like-these" if scope == "these-tasks" else "these-tasks"
 
 
 def _reason(

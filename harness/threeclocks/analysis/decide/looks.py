@@ -78,7 +78,7 @@ def allowance(conditions: Conditions, candidates: int = 1) -> str | None:
 
 def confidence_text(confidence: float) -> str:
     """A confidence level such as "95%", "98.4%" or "99.97%". It never reads 100%."""
-    decimals = max(1, 1 - math.floor(math.log10(100 * (1 - confidence))) - 1)
+    decimals = max(1, -math.floor(math.log10(100 * (1 - confidence))))
     return f"{100 * confidence:.{decimals}f}".removesuffix(".0") + "%"
 
 

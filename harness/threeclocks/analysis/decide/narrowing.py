@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeclocks.analysis.decide.rule import GOAL_FIGURES
-from threeclocks.analysis.decide.terms import terms_in_run
+from threeclocks.analysis.decide.terms import terms_in_run, trials_of_arms
 from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.stats.matchup import FigureName, Matchup, by_block
 from threeclocks.store.queries.records import RunData, TrialRecord
@@ -43,10 +43,8 @@ def narrowing(data: RunData, base: str, candidate: str, concurrency: int) -> lis
         levels=[concurrency],
         candidates=len(arms) - 1,
     )
-    at_level = [trial for trial in data.trials if trial.concurrency == concurrency]
     base_trials, candidate_trials = terms.at_last_look(
-        [trial for trial in at_level if trial.arm == base],
-        [trial for trial in at_level if trial.arm == candidate],
+        *trials_of_arms(data.trials, base, candidate, concurrency)
     )
     blocks = _blocks_in_order(
         [*by_block(base_trials).values(), *by_block(candidate_trials).values()]
@@ -70,10 +68,7 @@ def narrowing(data: RunData, base: str, candidate: str, concurrency: int) -> lis
     interims = []
     for done in sorted({*_evenly(len(blocks)), *looks} - {0}):
         trials = [trial for block in blocks[:done] for trial in block]
-        matchup = Matchup(
-            [trial for trial in trials if trial.arm == base],
-            [trial for trial in trials if trial.arm == candidate],
-        )
+        matchup = Matchup(*trials_of_arms(trials, base, candidate, concurrency))
         ratio = figure(matchup, GOAL_FIGURES[terms.rule.goal])
         rate_diff = figure(matchup, "accepted_rate_diff")
         interims.append(Interim(len(trials), ratio, rate_diff, is_look=done in looks))

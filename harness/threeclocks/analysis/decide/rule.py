@@ -5,13 +5,18 @@ from typing import Literal
 
 from threeclocks.analysis.results import Difference
 from threeclocks.analysis.stats.matchup import FigureName, Matchup
-from threeclocks.spans.conditions import DecisionRule, Goal
+from threeclocks.spans.conditions import DecisionRule, DecisionScope, Goal
 
 DecisionVerdict = Literal["swap", "keep", "undecided"]
 
 GOAL_FIGURES: Mapping[Goal, FigureName] = {
     "time": "time_per_accepted_ratio",
     "cost": "cost_per_accepted_ratio",
+}
+OTHER_GOAL: Mapping[Goal, Goal] = {"time": "cost", "cost": "time"}
+OTHER_SCOPE: Mapping[DecisionScope, DecisionScope] = {
+    "these-tasks": "tasks-like-these",
+    "tasks-like-these": "these-tasks",
 }
 
 

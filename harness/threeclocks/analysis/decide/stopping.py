@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from threeclocks.analysis.decide.decision import decide
 from threeclocks.analysis.decide.results import Decision
-from threeclocks.analysis.decide.terms import terms_in_run
+from threeclocks.analysis.decide.terms import terms_in_run, trials_of_arms
 from threeclocks.spans.conditions import Conditions
 from threeclocks.store.queries.records import TrialRecord
 
@@ -23,10 +23,8 @@ def decided_arms(
         terms = terms_in_run(
             conditions, base, candidate, complete=False, levels=[level], candidates=len(candidates)
         )
-        at_level = [trial for trial in so_far if trial.concurrency == level]
         base_trials, candidate_trials = terms.at_last_look(
-            [trial for trial in at_level if trial.arm == base],
-            [trial for trial in at_level if trial.arm == candidate],
+            *trials_of_arms(so_far, base, candidate, level)
         )
         return decide(base, base_trials, candidate, candidate_trials, terms)
 

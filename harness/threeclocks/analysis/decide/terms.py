@@ -64,6 +64,17 @@ class Terms:
         return next((look for look in self.looks if look >= begun), None)
 
 
+def trials_of_arms(
+    trials: Iterable[TrialRecord], base: str, candidate: str, concurrency: int
+) -> tuple[list[TrialRecord], list[TrialRecord]]:
+    """The base's trials and the candidate's, at one level of concurrency."""
+    at_level = [trial for trial in trials if trial.concurrency == concurrency]
+    return (
+        [trial for trial in at_level if trial.arm == base],
+        [trial for trial in at_level if trial.arm == candidate],
+    )
+
+
 def terms_in_run(
     conditions: Conditions,
     base: str,

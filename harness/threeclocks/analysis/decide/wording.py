@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from threeclocks.analysis import units
 from threeclocks.analysis.decide.results import Decision
-from threeclocks.analysis.decide.rule import DecisionVerdict
+from threeclocks.analysis.decide.rule import OTHER_GOAL, OTHER_SCOPE, DecisionVerdict
 from threeclocks.analysis.results import Difference, Estimate
 from threeclocks.analysis.stats.intervals import ENOUGH_TASKS
 from threeclocks.analysis.stats.matchup import Matchup
-from threeclocks.spans.conditions import DecisionScope, Goal
+from threeclocks.spans.conditions import DecisionScope
 from threeclocks.text import count
 
 SCOPES: Mapping[DecisionScope, str] = {
@@ -18,7 +18,7 @@ SCOPES: Mapping[DecisionScope, str] = {
 }
 
 # For a decision in one scope, how a sentence about the other begins.
-OTHER_SCOPES: Mapping[DecisionScope, str] = {
+ON_THE_OTHER_SCOPE: Mapping[DecisionScope, str] = {
     "these-tasks": "On other tasks like them",
     "tasks-like-these": "On these tasks alone",
 }
@@ -181,10 +181,6 @@ def _may_fail_more(rate_diff: Difference) -> str:
     return f"may fail up to {_size_in_points(rate_diff.low)} more often"
 
 
-def _other_goal(decision: Decision) -> Goal:
-    return "cost" if decision.goal == "time" else "time"
-
-
 def _drawbacks(decision: Decision) -> list[str]:
     drawbacks = _other_goal_drawback(decision)
     if decision.rate_diff.verdict == "worse":
@@ -193,7 +189,7 @@ def _drawbacks(decision: Decision) -> list[str]:
 
 
 def _other_goal_drawback(decision: Decision) -> list[str]:
-    goal, ratio = _other_goal(decision), decision.other_goal_ratio
+    goal, ratio = OTHER_GOAL[decision.goal], decision.other_goal_ratio
     surely, perhaps = _VERBS[goal]
     if ratio.value is None:
         return [f"is {_WORSE[goal]}"] if ratio.verdict == "worse" else []
@@ -208,7 +204,7 @@ def _merits(decision: Decision) -> list[str]:
     if decision.ratio.verdict == "better":
         merits.append(f"is {_BETTER[decision.goal]}")
     if decision.other_goal_ratio.verdict == "better":
-        merits.append(f"is {_BETTER[_other_goal(decision)]}")
+        merits.append(f"is {_BETTER[OTHER_GOAL[decision.goal]]}")
     if decision.rate_diff.verdict == "better":
         merits.append("is accepted more often")
     return merits
@@ -217,9 +213,10 @@ def _merits(decision: Decision) -> list[str]:
 def _figures(decision: Decision, matchup: Matchup) -> str:
     base_rate, candidate_rate = matchup.accepted_rates
     phrases = []
+    other_goal = OTHER_GOAL[decision.goal]
     for goal, ratio, of in (
         (decision.goal, decision.ratio, f"the {decision.goal} per accepted task"),
-        (_other_goal(decision), decision.other_goal_ratio, f"the {_other_goal(decision)}"),
+        (other_goal, decision.other_goal_ratio, f"the {other_goal}"),
     ):
         # An arm with nothing accepted has a bound, but "at least 0.2×" would read as a gain.
         if candidate_rate and (text := ratio_text(ratio, of)):
@@ -235,7 +232,7 @@ def _figures(decision: Decision, matchup: Matchup) -> str:
 def _about_other_scope(decision: Decision, matchup: Matchup) -> str:
     if matchup.scope != "tasks like these":
         return f"It takes {ENOUGH_TASKS} tasks to speak for others like them."
-    where, verdict = OTHER_SCOPES[decision.scope], decision.other_scope_verdict
+    where, verdict = ON_THE_OTHER_SCOPE[decision.scope], decision.other_scope_verdict
     answer = f"is {verdict_text(verdict)}"
     if verdict == decision.verdict:
         answer += " too"
@@ -245,10 +242,8 @@ def _about_other_scope(decision: Decision, matchup: Matchup) -> str:
     # Beside a ratio that is clearly better, a reader needs the reason for not swapping.
     why = ""
     if decision.other_scope_ratio.verdict == "better" and verdict != decision.verdict:
-        scope = next(scope for scope in SCOPES if scope != decision.scope)
-        rate_diff = matchup.contrast("accepted_rate_diff", scope).difference(
-            1 - decision.confidence
-        )
+        contrast = matchup.contrast("accepted_rate_diff", OTHER_SCOPE[decision.scope])
+        rate_diff = contrast.difference(1 - decision.confidence)
         if rate_diff.low is not None and rate_diff.low < -decision.rate_loss:
             why = f", since it {_may_fail_more(rate_diff)}"
     return f"{where} the answer {answer}, with {ratio}{why}."

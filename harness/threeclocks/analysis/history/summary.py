@@ -79,9 +79,9 @@ def _point(run: ArmInRun, shared: Set[TaskVersion]) -> HistoryPoint:
 
 def _after(arm: str, before: ArmInRun, run: ArmInRun, shared: Set[TaskVersion]) -> HistoryPoint:
     """The point of `run`, with what has changed since the run `before`."""
-    changes, moved = setting_changes(arm, before, run), _shift(before, run, shared)
-    point = replace(_point(run, shared), changes=tuple(changes), shift=moved)
-    if not moved.moved:
+    changes, since_before = setting_changes(arm, before, run), _shift(before, run, shared)
+    point = replace(_point(run, shared), changes=tuple(changes), shift=since_before)
+    if not since_before.moved:
         return point
     return replace(point, mark="changed" if _has_own_changes(point) else "drifted")
 

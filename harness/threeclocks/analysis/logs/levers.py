@@ -125,7 +125,9 @@ def _fast_modes(inputs: LeverInputs) -> Iterator[HistoryLever]:
             standard.setdefault(calls.model, []).append(calls)
     for model, groups in standard.items():
         provider = groups[0].provider
-        generation_s = sum(float(np.nansum(c.seconds - c.estimated_wait_s)) for c in groups)
+        generation_s = sum(
+            float(np.nansum(calls.seconds - calls.estimated_wait_s)) for calls in groups
+        )
         costs_usd = [_cost_usd(inputs.market, calls) for calls in groups]
         fast_usd = [_cost_usd(inputs.market, calls, fast=True) for calls in groups]
         if provider not in _STATED_SPEED_UP or not generation_s or None in (*costs_usd, *fast_usd):
@@ -233,9 +235,11 @@ def _cache(inputs: LeverInputs) -> HistoryLever | None:
             within_an_hour += int((expired & is_bridged & (calls.cache_write_1h_tokens == 0)).sum())
         tokens += float(resent.sum())
         saves_s += _extra_wait_s(calls, expired)
-        prices = _prices(inputs.market, calls)
-        paid_usd = _input_usd_per_new_token(calls, prices)[expired] if prices else math.nan
-        saves_usd += float(np.sum(resent * (paid_usd - (prices.cache_read if prices else 0))))
+        if prices := _prices(inputs.market, calls):
+            paid_usd = _input_usd_per_new_token(calls, prices)[expired]
+            saves_usd += float(np.sum(resent * (paid_usd - prices.cache_read)))
+        else:
+            saves_usd = math.nan
     if not expiries:
         return None
     remedy = "Compact before a pause, or start a new conversation after one."
@@ -290,14 +294,14 @@ def _context(inputs: LeverInputs) -> HistoryLever | None:
 
 
 def _search(inputs: LeverInputs) -> HistoryLever | None:
-    searching_s = sum(float(c.seconds[c.is_in_a_search == 1].sum()) for c in inputs.calls)
-    turns = sum(int((calls.is_in_a_search == 1).sum()) for calls in inputs.calls)
+    searches_s = [calls.seconds[calls.is_in_a_search == 1] for calls in inputs.calls]
+    turns = sum(map(len, searches_s))
     if not turns:
         return None
     return _lever(
         "search",
         "a quick sub-agent for searching",
-        searching_s,
+        sum(float(seconds.sum()) for seconds in searches_s),
         None,
         "ceiling",
         f"It counts all the time of {count(turns, 'call')} that only searched and read, three or "
@@ -337,8 +341,10 @@ def _prices(market: Market, calls: CallColumns, *, fast: bool = False) -> TokenP
 
 
 def _cost_usd(market: Market, calls: CallColumns, *, fast: bool = False) -> float | None:
-    prices = _prices(market, calls, fast=fast)
-    return float(np.nansum(_at_prices(calls, prices))) or None if prices else None
+    """None if the calls have no price, or no tokens to price."""
+    if (prices := _prices(market, calls, fast=fast)) is None:
+        return None
+    return float(np.nansum(_at_prices(calls, prices))) or None
 
 
 def _at_prices(calls: CallColumns, prices: TokenPrices) -> Floats:

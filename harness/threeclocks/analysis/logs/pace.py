@@ -45,13 +45,14 @@ def fit_line(
         return None
     low, slope, high = limits
 
-    def wait_s(of_slope: float, limit: int) -> float:
+    def waits_s(of_slope: float) -> list[float]:
+        """The lower limit, the median and the upper limit of the wait, at that slope."""
         residuals = y - of_slope * x
         around = _around_median(residuals, len(x)) or np.quantile(residuals, [0, 0.5, 1])
-        return max(float(around[limit]), 0)
+        return [max(float(wait_s), 0) for wait_s in around]
 
     return FittedLine(
-        wait_s=Estimate(wait_s(slope, 1), wait_s(high, 0), wait_s(low, 2)),
+        wait_s=Estimate(waits_s(slope)[1], min(waits_s(high)), max(waits_s(low))),
         tokens_per_s=Estimate(1 / slope, 1 / high, 1 / low),
     )
 
@@ -71,7 +72,7 @@ def _kendall_variance(points: int) -> float:
 def _around_median(values: Floats, variance: float) -> tuple[float, float, float] | None:
     """The median between its 95% limits, given the variance of the sum of the values' signs."""
     rank = math.floor((len(values) - _Z_95 * math.sqrt(variance)) / 2 + 0.5) - 1
-    if rank < 0 or not len(values):
+    if rank < 0:
         return None
     ordered = np.sort(values)
     median = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2

@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from threeclocks.analysis import units
+from threeclocks.analysis.grouping import grouped, total_cost
 from threeclocks.analysis.logs.levers import LeverInputs, levers
 from threeclocks.analysis.logs.offers import Market
 from threeclocks.analysis.logs.pace import fit_line
@@ -20,7 +21,6 @@ from threeclocks.analysis.logs.results import (
     SlowRequest,
 )
 from threeclocks.analysis.results import Estimate
-from threeclocks.analysis.run.grouping import grouped, total_cost
 from threeclocks.analysis.run.summary import Report
 from threeclocks.analysis.stats.intervals import Floats, distribution
 from threeclocks.spans import names
@@ -129,7 +129,9 @@ def _part(row: WeekTime) -> str:
 
 def _models(all_calls: Sequence[CallColumns]) -> tuple[ModelClocks, ...]:
     """Each model's calls, those of sub-agents too. The model with the most comes first."""
-    by_model = grouped(all_calls, lambda c: pace_key(c.model, c.speed, c.service_tier))
+    by_model = grouped(
+        all_calls, lambda calls: pace_key(calls.model, calls.speed, calls.service_tier)
+    )
     models = []
     for model, groups in by_model.items():
         seconds = np.concatenate([calls.seconds for calls in groups])
@@ -172,13 +174,15 @@ def _answer(total: GroupTime, ranked: Sequence[HistoryLever]) -> Iterator[str]:
     if not total.requests:
         yield "No request was selected."
         return
-    largest = {part.split(".")[0] for part in total.parts}
-    shares = sorted(((total.seconds_in(part), part) for part in largest), reverse=True)[:3]
-    listed = ", ".join(f"{units.percent(s / total.seconds)} {part}" for s, part in shares if s)
+    wholes = {part.split(".")[0] for part in total.parts}
+    largest = sorted(((total.seconds_in(whole), whole) for whole in wholes), reverse=True)[:3]
+    shares = ", ".join(
+        f"{units.percent(seconds / total.seconds)} {whole}" for seconds, whole in largest if seconds
+    )
     worked = (
         f"Agents worked for {units.duration(total.seconds)} on {count(total.requests, 'request')}"
     )
-    yield f"{worked}: {listed}." if listed else f"{worked}."
+    yield f"{worked}: {shares}." if shares else f"{worked}."
     # The ceilings for another model and for a sub-agent are the highest, and say the least.
     safe = [lever for lever in ranked if lever.name not in ("other-provider", "search")]
     if safe and safe[0].saves_s:

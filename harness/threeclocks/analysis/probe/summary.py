@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from threeclocks.analysis import units
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.overview import about_simulation, run_summary
 from threeclocks.analysis.probe import warnings
 from threeclocks.analysis.probe.results import ProbeReport, ProbeSummary
@@ -52,9 +53,7 @@ def history(
     labels = _labels(runs, calls)
     renamed = sorted({label for (_, arm, _), label in labels.items() if label != arm})
     calls = [replace(call, arm=labels[call.run_id, call.arm, call.input]) for call in calls]
-    groups: defaultdict[tuple[str, str, int], list[ProbeCall]] = defaultdict(list)
-    for call in calls:
-        groups[call.arm, call.input, call.concurrency].append(call)
+    groups = grouped(calls, lambda call: (call.arm, call.input, call.concurrency))
     names = list(dict.fromkeys(call.arm for call in calls))
     inputs = list(dict.fromkeys(call.input for call in calls))
     arms = [_summary(group) for group in groups.values()]
@@ -117,9 +116,7 @@ def _set_up(conditions: Conditions, name: str, size: str) -> str:
 
 def _summary(calls: Sequence[ProbeCall]) -> ProbeSummary:
     succeeded = [call for call in calls if call.ok]
-    probes: defaultdict[str, list[ProbeCall]] = defaultdict(list)
-    for call in calls:
-        probes[call.run_id].append(call)
+    probes = grouped(calls, lambda call: call.run_id)
     # Each row is the seconds between two tokens, and how often that gap came.
     gaps = np.array([gap for call in succeeded for gap in call.gaps or ()]).reshape(-1, 2)
     cost_usd, unpriced = _spent(calls)

@@ -59,16 +59,16 @@ def _of_choice(choice: Choice, comparisons: Sequence[Comparison], *, short: bool
         for comparison in comparisons
         if comparison.concurrency == choice.concurrency
     }
-    told = best_first(decisions)
-    best = decisions[told[0]]
-    if len(told) == 1:
+    ranked = best_first(decisions)
+    best = decisions[ranked[0]]
+    if len(ranked) == 1:
         return [best.claim if short else best.sentence]
     if short:
         # Only the claim says what the swap would give up.
         return [best.claim, choice.sentence] if choice.verdict == "swap" else [choice.sentence]
-    if len(told) > MOST_DECISIONS_IN_WORDS:
-        told = told[:1]
-    return [choice.sentence, *(decisions[arm].sentence for arm in told)]
+    if len(ranked) > MOST_DECISIONS_IN_WORDS:
+        ranked = ranked[:1]
+    return [choice.sentence, *(decisions[arm].sentence for arm in ranked)]
 
 
 def _of_arm(arm: ArmSummary) -> str:

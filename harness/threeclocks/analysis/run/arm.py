@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from threeclocks.analysis.decide.looks import alpha_of
+from threeclocks.analysis.grouping import total_cost
 from threeclocks.analysis.results import Distribution, Estimate, Result, Scope
-from threeclocks.analysis.run.grouping import total_cost
 from threeclocks.analysis.run.waits import Waits, waits
 from threeclocks.analysis.stats.intervals import distribution
 from threeclocks.analysis.stats.sample import Sample, accepted_rate, per_accepted

@@ -13,8 +13,8 @@ from threeclocks.analysis.compare.gates import (
     gate_of,
 )
 from threeclocks.analysis.compare.requirements import Requirement
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.run.arm import ArmSummary
-from threeclocks.analysis.run.grouping import grouped
 from threeclocks.analysis.stats import power
 from threeclocks.analysis.stats.sample import Sample
 from threeclocks.analysis.warnings import why_cost_is_unknown

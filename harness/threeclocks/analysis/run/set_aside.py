@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from threeclocks.analysis.grouping import grouped, total_cost
 from threeclocks.analysis.results import Result
-from threeclocks.analysis.run.grouping import grouped, total_cost
 from threeclocks.spans.cost import known_cost
 from threeclocks.spans.names import Outcome
 from threeclocks.store.queries.excluded import EXCLUDED

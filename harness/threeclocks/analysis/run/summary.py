@@ -12,6 +12,7 @@ from threeclocks.analysis.compare.gates import Gate
 from threeclocks.analysis.compare.pairs import Comparison
 from threeclocks.analysis.decide.looks import alpha_of
 from threeclocks.analysis.decide.results import Choice, NextStep
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.judging import JudgeSummary, PeopleSummary
 from threeclocks.analysis.overview import RunSummary, run_summary
 from threeclocks.analysis.rejudged import Rejudged
@@ -19,7 +20,6 @@ from threeclocks.analysis.run import answer, frontier
 from threeclocks.analysis.run.arm import ArmSummary, arm_summary
 from threeclocks.analysis.run.breakdown import Breakdown, breakdown
 from threeclocks.analysis.run.delegation import Delegation, delegations
-from threeclocks.analysis.run.grouping import grouped
 from threeclocks.analysis.run.serving import deployment
 from threeclocks.analysis.run.serving.deployment import Deployment, ServerLoad
 from threeclocks.analysis.run.serving.hardware import HardwareLimit, hardware_limits

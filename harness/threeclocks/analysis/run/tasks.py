@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from threeclocks.analysis.grouping import total_cost
 from threeclocks.analysis.results import Distribution, Result
-from threeclocks.analysis.run.grouping import total_cost
 from threeclocks.analysis.stats.intervals import distribution
 from threeclocks.store.queries.records import TrialRecord
 

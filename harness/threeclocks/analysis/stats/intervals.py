@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from threeclocks.analysis.results import Distribution, Estimate, Scope
 from threeclocks.analysis.stats import student_t
+from threeclocks.spans.conditions import DecisionScope
 
 Floats = NDArray[np.float64]
 
@@ -44,6 +45,11 @@ def scope_of(tasks: int, blocks: int) -> Scope | None:
     if blocks >= ENOUGH_BLOCKS:
         return "these tasks only"
     return None
+
+
+def widest_scope(scope: Scope | None) -> DecisionScope:
+    """The widest scope in which a sample can decide, given what `scope_of` says of it."""
+    return "tasks-like-these" if scope == "tasks like these" else "these-tasks"
 
 
 def wilson_rate(accepted: Floats, trials: Floats, alpha: float = ALPHA) -> Estimate:

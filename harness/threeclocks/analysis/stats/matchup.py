@@ -200,14 +200,14 @@ def _in_scope(estimate: BothScopes | None, scope: DecisionScope) -> Sampled | No
 
 
 def _table(trials: Sequence[TrialRecord], missing: Missing, index: dict[Cell, int]) -> _ArmTable:
-    dearest_usd = max((trial.cost_usd or 0 for trial in trials), default=0)
+    highest_usd = max((trial.cost_usd or 0 for trial in trials), default=0)
     longest_s = max((trial.task_s for trial in trials), default=0)
     cells, best, worst = [], [], []
     for trial in trials:
         cost_usd = trial.cost_usd or 0.0
         most_usd = cost_usd
         if trial.unpriced_calls:
-            most_usd += trial.unpriced_calls * dearest_usd if trial.has_cost_bound else math.inf
+            most_usd += trial.unpriced_calls * highest_usd if trial.has_cost_bound else math.inf
         unknown_s = math.inf if trial.untimed else 0
         cells.append(index[cell_of(trial)])
         best.append((trial.accepted, trial.task_s, trial.agent_s, cost_usd))
@@ -246,16 +246,16 @@ def _plain_ratio(base: TrialValues, candidate: TrialValues) -> float | None:
 
 def _ratio_bound(base: TrialValues, candidate: TrialValues, *, is_upper: bool) -> BothScopes | None:
     """The estimate from which one end of a ratio per accepted task follows, if there is one."""
-    flattered, slighted = (base, candidate) if is_upper else (candidate, base)
-    if not np.isfinite(slighted.values).all() or not slighted.accepted.any():
+    favoured, disfavoured = (base, candidate) if is_upper else (candidate, base)
+    if not np.isfinite(disfavoured.values).all() or not disfavoured.accepted.any():
         return None
     if not (base.values.any() and candidate.values.any()):
-        return _ratio_with_a_free_arm(base, candidate) if flattered.accepted.any() else None
-    plain = two_arms.per_accepted_ratio(base, candidate) if flattered.accepted.any() else None
+        return _ratio_with_a_free_arm(base, candidate) if favoured.accepted.any() else None
+    plain = two_arms.per_accepted_ratio(base, candidate) if favoured.accepted.any() else None
     if plain and plain.tasks_like_these.error is not None:
         return plain
     # An arm that passed too few tasks for an interval is taken at its highest likely rate.
-    generous = replace(flattered, accepted=np.full(len(flattered.accepted), _best_rate(flattered)))
+    generous = replace(favoured, accepted=np.full(len(favoured.accepted), _best_rate(favoured)))
     arms = (generous, candidate) if is_upper else (base, generous)
     bound = two_arms.per_accepted_ratio(*arms)
     if plain and plain.these_tasks.error is not None:

@@ -1,4 +1,4 @@
-"""Trials, or pairs of them, gathered into the units that are independent of each other."""
+"""Trials, or their predictions, gathered into the units that are independent of each other."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from threeclocks.store.queries.records import TrialRecord
 
 
 class OfTask(Protocol):
-    """A trial, or a pair of trials."""
+    """A trial, or anything else that is about one task."""
 
     @property
     def task(self) -> str: ...

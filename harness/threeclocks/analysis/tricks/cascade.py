@@ -3,7 +3,6 @@
 It follows the rules of `escalate` with `fresh = true`, so that such an arm can confirm it.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from threeclocks.analysis.compare.pairs import Comparison, compare
 from threeclocks.analysis.decide.looks import alpha_of
 from threeclocks.analysis.decide.terms import Terms
 from threeclocks.analysis.decide.wording import at_concurrency, points, ratio_text
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.overview import about_simulation
 from threeclocks.analysis.results import Estimate, Result, Scope
 from threeclocks.analysis.stats.matchup import by_block
@@ -86,13 +86,10 @@ def predict_cascade(
             f"--cascade: {cheap} and {dear} have finished no task in common in run {run.run_id}. "
             "Finish the run with `threeclocks run --resume`."
         )
-    attempts: defaultdict[str, list[AttemptRow]] = defaultdict(list)
-    for row in later_attempts:
-        attempts[row.trial_id].append(row)
-    levels = [
-        _at_level(run, [(first[at], second[at]) for at in blocks if at[2] == level], attempts)
-        for level in sorted({level for _, _, level in blocks})
-    ]
+    attempts = grouped(later_attempts, lambda row: row.trial_id)
+    pairs = [(first[block], second[block]) for block in blocks]
+    by_level = grouped(pairs, lambda pair: pair[0].concurrency)
+    levels = [_at_level(run, by_level[level], attempts) for level in sorted(by_level)]
     warnings = [*about_simulation(run.simulated), *notes]
     if unpaired := len(first.keys() ^ second.keys()):
         warnings.append(

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from threeclocks.analysis import units
 from threeclocks.analysis.compare.pairs import compare_in_run
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.tricks.results import Moved, NamedCalls, TrickUse
 from threeclocks.analysis.tricks.signs import ArmTrials, evidence_of
 from threeclocks.analysis.tricks.twins import how_served_otherwise, twin_of
@@ -13,7 +14,7 @@ from threeclocks.spans.conditions import ArmConditions
 from threeclocks.store.queries.compare import Side
 from threeclocks.store.queries.records import RunData
 from threeclocks.store.queries.run.counted import Group
-from threeclocks.store.queries.run.tricks import CallKind, NamedCallRow, TrickSigns
+from threeclocks.store.queries.run.tricks import TrickSigns
 from threeclocks.text import count
 
 HARDLY_USED = 0.1  # at most this share of the trials
@@ -150,9 +151,7 @@ def _more_or_fewer(tokens: float) -> str:
 def named_calls(data: RunData, groups: Sequence[Group]) -> Iterator[NamedCalls]:
     """Each arm's MCP tools, skills and sub-agents, the most called first."""
     for group in groups:
-        by_name: defaultdict[tuple[CallKind, str], list[NamedCallRow]] = defaultdict(list)
-        for row in data.tricks.named_calls.get(group, ()):
-            by_name[row.kind, row.name].append(row)
+        by_name = grouped(data.tricks.named_calls.get(group, ()), lambda row: (row.kind, row.name))
         trials = sum(
             trial.counts and (trial.arm, trial.concurrency) == group for trial in data.trials
         )

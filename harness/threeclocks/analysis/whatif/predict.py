@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
-import numpy as np
-
-from threeclocks.analysis.results import Estimate, Scope
+from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.stats import intervals
+from threeclocks.analysis.stats.sample import Sample
 from threeclocks.analysis.whatif import wording
 from threeclocks.analysis.whatif.call import TimedCall
 from threeclocks.analysis.whatif.change import Change, targets_of
@@ -44,6 +44,10 @@ class TrialPrediction:
     holding_decoding: int
     inferred_tools: int
     estimated_waits: int
+
+    @property
+    def task(self) -> str:
+        return self.trial.task
 
 
 def predict_trial(trial: TrialRecord, tree: WhatIfTree, run_change: Change) -> TrialPrediction:
@@ -202,13 +206,8 @@ def by_arm(
     return {group: groups[group] for group in in_order(run, groups)}
 
 
-def mean(values: Iterable[float]) -> float:
-    listed = list(values)
-    return math.fsum(listed) / len(listed)
-
-
 def mean_phases(trials: Sequence[Mapping[str, float]]) -> dict[str, float | None]:
-    return {str(phase): mean(phases.get(phase, 0) for phases in trials) for phase in Phase}
+    return {str(phase): fmean(phases.get(phase, 0) for phases in trials) for phase in Phase}
 
 
 def arm_prediction(
@@ -221,26 +220,26 @@ def arm_prediction(
         change = Change(review_s=change.review_s)
     trials = [predicted.trial for predicted in predictions]
     timed = not change.time_unknown
-    measured_s = mean(predicted.measured_s for predicted in predictions)
-    predicted_s = mean(predicted.predicted_s for predicted in predictions)
+    measured_s = fmean(predicted.measured_s for predicted in predictions)
+    predicted_s = fmean(predicted.predicted_s for predicted in predictions)
     low_s, high_s = _mean_range(predictions) if timed else (None, None)
     review_s = None
     if change.review_s is not None:
-        review_s = mean(predicted.review_s for predicted in predictions)
+        review_s = fmean(predicted.review_s for predicted in predictions)
 
     unpriced = sum(trial.unpriced_calls for trial in trials)
-    measured_usd = known_cost(mean(trial.cost_usd or 0 for trial in trials), unpriced)
+    measured_usd = known_cost(fmean(trial.cost_usd or 0 for trial in trials), unpriced)
     costs_usd = [predicted.predicted_usd for predicted in predictions]
     predicted_usd = None
     if None not in costs_usd:
-        predicted_usd = known_cost(mean(cost or 0 for cost in costs_usd), unpriced)
+        predicted_usd = known_cost(fmean(cost or 0 for cost in costs_usd), unpriced)
     per_minute_usd = None
     if timed and not unpriced and measured_usd is not None and predicted_usd is not None:
         extra_usd, saved_s = predicted_usd - measured_usd, measured_s - predicted_s
         if extra_usd > 0 and saved_s > 0:
             per_minute_usd = 60 * extra_usd / saved_s
 
-    scope = intervals.scope_of(len({trial.task for trial in trials}), len(trials))
+    sample = Sample(predictions)
     judged = all(trial.outcome for trial in trials)
     phases = mean_phases([predicted.predicted_phases for predicted in predictions])
     return ArmPrediction(
@@ -253,8 +252,8 @@ def arm_prediction(
         predicted_task_s=predicted_s if timed else None,
         predicted_low_s=low_s,
         predicted_high_s=high_s,
-        task_ratio=_ratio(predictions, scope) if timed else Estimate(),
-        scope=scope,
+        task_ratio=_ratio(sample) if timed else Estimate(),
+        scope=sample.scope,
         measured_cost_usd=measured_usd,
         predicted_cost_usd=predicted_usd,
         unpriced_calls=unpriced,
@@ -273,25 +272,17 @@ def _mean_range(predictions: Sequence[TrialPrediction]) -> tuple[float | None, f
         predicted.range_s or (predicted.predicted_s, predicted.predicted_s)
         for predicted in predictions
     ]
-    return mean(low for low, _ in ranges), mean(high for _, high in ranges)
+    return fmean(low for low, _ in ranges), fmean(high for _, high in ranges)
 
 
-def _ratio(predictions: Sequence[TrialPrediction], scope: Scope | None) -> Estimate:
+def _ratio(sample: Sample[TrialPrediction]) -> Estimate:
     """Predicted ÷ measured time, with a jackknife interval."""
-    units: defaultdict[str, list[TrialPrediction]] = defaultdict(list)
-    for predicted in predictions:
-        trial = predicted.trial
-        units[trial.task if scope == "tasks like these" else trial.trial_id].append(predicted)
-
-    def sums(figure: Callable[[TrialPrediction], float]) -> intervals.Floats:
-        return np.array([sum(map(figure, unit)) for unit in units.values()], dtype=float)
-
-    trials = sums(lambda _: 1)
+    trials = sample.sums(lambda _: 1)
     ratio = intervals.jackknife_ratio(
-        base=(sums(lambda predicted: predicted.measured_s), trials),
-        candidate=(sums(lambda predicted: predicted.predicted_s), trials),
+        base=(sample.sums(lambda predicted: predicted.measured_s), trials),
+        candidate=(sample.sums(lambda predicted: predicted.predicted_s), trials),
     )
-    return intervals.within(scope, ratio)
+    return intervals.within(sample.scope, ratio)
 
 
 def _caveats(

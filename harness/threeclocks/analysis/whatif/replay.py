@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import zip_longest
+from statistics import fmean
 from typing import NamedTuple
 
 from threeclocks.analysis import units
@@ -179,12 +180,12 @@ def _first_difference(recorded: list[Step], replayed: list[Step]) -> str | None:
 
 
 def _arm(predicted: ArmPrediction, pairs: list[_ReplayedTrial]) -> ArmReplay:
-    replayed_s = predict.mean(pair.task_s for pair in pairs)
+    replayed_s = fmean(pair.task_s for pair in pairs)
     return ArmReplay(
         **{field.name: getattr(predicted, field.name) for field in fields(predicted)},
         replayed_task_s=replayed_s,
         replayed_phases=predict.mean_phases([pair.phases for pair in pairs]),
-        prediction_error=predict.mean(pair.forecast.predicted_s for pair in pairs) / replayed_s - 1,
+        prediction_error=fmean(pair.forecast.predicted_s for pair in pairs) / replayed_s - 1,
         diverged=sum(pair.divergence is not None for pair in pairs),
     )
 

@@ -4,10 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
 from threeclocks.analysis.whatif.change import Change
-from threeclocks.analysis.whatif.predict import in_order, mean
+from threeclocks.analysis.whatif.predict import in_order
 from threeclocks.analysis.whatif.results import SpeedCurve, SpeedPoint
 from threeclocks.analysis.whatif.tree import WhatIfTree
 from threeclocks.spans.names import Phase
@@ -89,23 +90,23 @@ def _curve(group: Group, sums: _CurveSums, changes: list[Change]) -> SpeedCurve:
     return SpeedCurve(
         arm=arm,
         concurrency=concurrency,
-        measured_task_s=mean(sums.measured_s),
+        measured_task_s=fmean(sums.measured_s),
         measured_tokens_per_s=sums.tokens / sums.decoding_s if sums.decoding_s else None,
         points=tuple(points),
         floor=floor,
-        without_model_s=mean(sums.without_model_s),
+        without_model_s=fmean(sums.without_model_s),
         calls_without_usage=sums.without_usage,
     )
 
 
 def _point(change: Change, trials: Sequence[_TrialTimes]) -> SpeedPoint:
-    low_s = mean(times.low_s for times in trials)
-    high_s = mean(times.high_s for times in trials)
+    low_s = fmean(times.low_s for times in trials)
+    high_s = fmean(times.high_s for times in trials)
     has_range = high_s - low_s > 1e-9
     return SpeedPoint(
         tokens_per_s=change.tokens_per_s,
         ttft_s=change.ttft_s,
-        task_s=mean(times.likely_s for times in trials),
+        task_s=fmean(times.likely_s for times in trials),
         low_s=low_s if has_range else None,
         high_s=high_s if has_range else None,
     )

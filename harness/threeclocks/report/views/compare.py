@@ -9,7 +9,6 @@ from threeclocks.analysis.compare.detail import Compared, Means, Part, labels
 from threeclocks.analysis.compare.pairs import OnTheseTasks
 from threeclocks.analysis.decide import wording
 from threeclocks.analysis.decide.looks import confidence_text
-from threeclocks.analysis.results import Estimate
 from threeclocks.places import DEFAULT_DB
 from threeclocks.report.document import (
     NOTHING,
@@ -74,9 +73,10 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
         *with_rows([gate_table(compared.gate), _figures_table(compared)]),
     ]
     blocks: list[Block] = [_heading(compared), *leading]
+    phases = _phases_table(compared)
     if details := with_rows(
         [
-            _phases_table(compared),
+            phases,
             _work_table(compared),
             _levels_table(compared.levels),
             _worst_first_table("tag", compared.tags),
@@ -85,14 +85,15 @@ def compare_view(compared: Compared, db: Path = DEFAULT_DB) -> Document:
     ):
         blocks.append(Details("Where the difference comes from", details))
     blocks += [Warnings(compared.warnings), *_next_commands(compared, db)]
-    short_blocks = [*leading, *with_rows([_phases_table(compared)]), Warnings(compared.warnings)]
+    short_form = None
+    if details:
+        short_blocks = [*leading, *with_rows([phases]), Warnings(compared.warnings)]
+        short_form = ShortForm(short_blocks, "the difference by task and by tag")
     return Document(
         blocks,
         json_value=compared.to_dict,
         csv_rows=lambda: _csv_rows(compared),
-        short_form=ShortForm(short_blocks, "the difference by task and by tag")
-        if details
-        else None,
+        short_form=short_form,
     )
 
 
@@ -264,7 +265,7 @@ def _parts_table(noun: str, parts: Sequence[Part], note: str) -> Table[Part]:
         return f"{units.number(part.task_s.base)} → {units.number(part.task_s.candidate)}"
 
     def interval(part: Part) -> str:
-        return _interval(part.task_ratio, units.number)
+        return wording.interval_text(part.task_ratio)
 
     def if_both_accepted(heading: str, cell: Callable[[Part], str]) -> Column[Part]:
         return Column(heading, lambda part: "" if part.task_ratio.value is None else cell(part))
@@ -300,9 +301,3 @@ def _signed(value: float | None, decimals: int) -> str:
     if round(value, decimals) == 0:
         return f"{0:.{decimals}f}"
     return f"{value:+,.{decimals}f}"
-
-
-def _interval(estimate: Estimate, format_number: Callable[[float], str]) -> str:
-    if estimate.low is None or estimate.high is None:
-        return ""
-    return f"{format_number(estimate.low)} to {format_number(estimate.high)}"

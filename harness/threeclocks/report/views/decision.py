@@ -8,6 +8,7 @@ from threeclocks.analysis.compare.pairs import Comparison
 from threeclocks.analysis.decide import wording
 from threeclocks.analysis.decide.looks import confidence_text
 from threeclocks.analysis.decide.results import Decision, NextStep
+from threeclocks.analysis.decide.rule import OTHER_SCOPE
 from threeclocks.analysis.results import Difference
 from threeclocks.report.document import NOTHING, Column, NextCommand, Table
 from threeclocks.report.views.common import next_command
@@ -69,9 +70,8 @@ def candidates_table(comparisons: Sequence[Comparison]) -> Table[Comparison] | N
     ]
     footnotes = []
     if differing:
-        footnotes.append(
-            f"{wording.OTHER_SCOPES[first.scope]} the answer {listed(differing, between=', and ')}."
-        )
+        where = wording.ON_THE_OTHER_SCOPE[first.scope]
+        footnotes.append(f"{where} the answer {listed(differing, between=', and ')}.")
     title = f"Against {compared[0].base}"
     return Table(columns, compared, title, f"time and cost per accepted task; {note}", footnotes)
 
@@ -100,8 +100,8 @@ def decisions_table(comparisons: Sequence[Comparison]) -> Table[Comparison] | No
         return None
     first = comparisons[0].decision
     levels = {comparison.concurrency for comparison in comparisons}
-    other_scope = next(words for scope, words in wording.SCOPES.items() if scope != first.scope)
-    here, there = f"on {wording.SCOPES[first.scope]}", f"on {other_scope}"
+    here = f"on {wording.SCOPES[first.scope]}"
+    there = f"on {wording.SCOPES[OTHER_SCOPE[first.scope]]}"
 
     def label(comparison: Comparison) -> str:
         return units.arm_label(comparison.candidate, comparison.concurrency, levels)

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from threeclocks.analysis import units
 from threeclocks.report.document import (
     NOTHING,
     BlankLine,
@@ -122,7 +123,7 @@ def mining_view(mining: Mining) -> Document:
     return replace(
         document,
         blocks=[*blocks, _check_command(Path(mining.folder))],
-        json_value=lambda: _all_fields(mining),
+        json_value=lambda: asdict(mining),
     )
 
 
@@ -131,11 +132,11 @@ def _mining_notes(mining: Mining) -> list[str]:
     if flaky := {test for commit in mining.commits for test in commit.flaky_tests}:
         notes.append(f"Left out {count(len(flaky), 'test')} whose id or outcome did not hold.")
     if mining.model_calls:
-        cost = "an unknown amount" if mining.cost_usd is None else f"${mining.cost_usd:,.2f}"
+        cost = "an unknown amount" if mining.cost_usd is None else units.usd(mining.cost_usd)
         notes.append(f"{count(mining.model_calls, 'call')} to models cost {cost}.")
     elif mining.estimated_usd:
         notes.append(
-            f"No model was called. They would cost an estimated ${mining.estimated_usd:,.2f}."
+            f"No model was called. They would cost an estimated {units.usd(mining.estimated_usd)}."
         )
     return notes
 
@@ -167,7 +168,7 @@ def cleaned_images_view(containers: Sequence[str], cleaned: CleanedImages) -> Do
         lines.append("  threeclocks clean --images")
     return Document(
         [Line(line) for line in lines],
-        json_value=lambda: {"removed": containers, **_all_fields(cleaned)},
+        json_value=lambda: {"removed": containers, **asdict(cleaned)},
     )
 
 
@@ -194,7 +195,7 @@ def _document(
     """Markdown is the table alone, so `markdown_columns` say there what `below` says."""
 
     def records() -> list[dict[str, Any]]:
-        return [_all_fields(item) for item in table.items]
+        return [asdict(item) for item in table.items]
 
     return Document(
         [table, *below],
@@ -202,11 +203,6 @@ def _document(
         csv_rows=lambda: csv_of_records(records()),
         markdown_table=replace(table, columns=[*table.columns, *markdown_columns]),
     )
-
-
-def _all_fields(result: Any) -> dict[str, Any]:
-    """Every field of the dataclass, and not only those that its protocol names."""
-    return asdict(result)
 
 
 def _check_command(folder: Path) -> Line:

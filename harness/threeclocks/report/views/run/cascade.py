@@ -22,6 +22,7 @@ from threeclocks.report.document import (
     Warnings,
 )
 from threeclocks.report.views.common import csv_of_arms, next_command
+from threeclocks.report.views.run import accepted
 
 
 def cascade_view(prediction: CascadePrediction, db: Path = DEFAULT_DB) -> Document:
@@ -45,7 +46,7 @@ def cascade_view(prediction: CascadePrediction, db: Path = DEFAULT_DB) -> Docume
 
 def _policies_table(prediction: CascadePrediction, level: CascadeAtLevel) -> Table[PolicyFigures]:
     def columns(
-        group: str, estimate: Callable[[PolicyFigures], Estimate], text: Callable[[float], str]
+        group: str, estimate: Callable[[PolicyFigures], Estimate], text: accepted.FormatNumber
     ) -> list[Column[PolicyFigures]]:
         def value(policy: PolicyFigures) -> str:
             if (figure := estimate(policy).value) is not None:
@@ -53,8 +54,7 @@ def _policies_table(prediction: CascadePrediction, level: CascadeAtLevel) -> Tab
             return units.UNKNOWN if policy.accepted_rate.value else NOTHING
 
         def interval(policy: PolicyFigures) -> str:
-            low, high = estimate(policy).low, estimate(policy).high
-            return "" if low is None or high is None else f"{text(low)}–{text(high)}"
+            return accepted.interval(estimate(policy), text)
 
         heading = "interval" if level.scope else ""
         return [
