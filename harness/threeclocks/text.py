@@ -10,6 +10,7 @@ WIDTH = 100  # of what is written for a terminal
 _ACTIVE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _ENDS_IN_A_COMMAND = re.compile(r"(?P<prose>.*?:) (?P<command>threeclocks (?:run|view|export)\b.*)")
 _INERT_ASCII = bytes(code for code in range(128) if not _ACTIVE.match(chr(code)))
 
@@ -20,6 +21,11 @@ def printable(text: str) -> str:
     if text.isascii() and not text.encode().translate(None, _INERT_ASCII):
         return text
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_colours(output: str) -> str:
+    """A program's output without the codes that colour it in a terminal."""
+    return _COLOUR_CODE.sub("", output)
 
 
 def wrapped(message: str) -> str:

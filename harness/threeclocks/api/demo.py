@@ -11,6 +11,7 @@ from threeclocks.errors import BadInput
 from threeclocks.places import DEFAULT_DB
 from threeclocks.runner.run_writer import new_run_id
 from threeclocks.sandbox.backends import open_backend
+from threeclocks.sandbox.waiting import run_together
 from threeclocks.spec.experiment import Experiment, load_experiment
 from threeclocks.store import database
 
@@ -51,13 +52,8 @@ def run_demo(
 async def _make_images(experiment: Experiment, display: Progress) -> None:
     """Makes all the tasks' images at once. Raises BadInput if Docker cannot."""
     async with open_backend("docker", new_run_id(), notify=display.notify) as backend:
-        try:
-            async with asyncio.TaskGroup() as group:
-                for task in experiment.tasks:
-                    group.create_task(backend.prepare(task))
-                group.create_task(asyncio.to_thread(_import_the_rest))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        builds = [backend.prepare(task) for task in experiment.tasks]
+        await run_together([*builds, asyncio.to_thread(_import_the_rest)])
 
 
 def _import_the_rest() -> None:

@@ -1,14 +1,13 @@
 """`threeclocks history` from Python."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from threeclocks.analysis.history.results import History
 from threeclocks.analysis.history.sharing import ArmInRun
 from threeclocks.analysis.history.summary import history
-from threeclocks.api.arguments import as_tuple
-from threeclocks.api.report import duration
+from threeclocks.api.arguments import as_tuple, duration, start_of
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
 from threeclocks.spans import names
@@ -39,8 +38,7 @@ def history_in(
     opened: Reading, arm: str | None, globs: Sequence[str] = (), since: timedelta | None = None
 ) -> History:
     """What `get_history` returns, from a database that is open."""
-    now = datetime.now(UTC).replace(tzinfo=None)
-    oldest = datetime.min if since is None else now - min(since, now - datetime.min)
+    oldest = datetime.min if since is None else start_of(since)
     arm, runs = _runs_of_arm(opened, arm)
     in_runs = []
     for run, trials in _trials_once(opened, runs, arm):

@@ -15,10 +15,10 @@ from threeclocks.analysis.logs.results import LogsReport
 from threeclocks.analysis.logs.summary import logs_report
 from threeclocks.analysis.run import summary
 from threeclocks.analysis.run.summary import Report
+from threeclocks.api.arguments import duration
 from threeclocks.api.lever_experiment import check_new, write_experiment
 from threeclocks.api.list_prices import ListPrices, list_price
 from threeclocks.api.reading_progress import ReadingProgress
-from threeclocks.api.report import duration
 from threeclocks.errors import BadInput
 from threeclocks.places import db_words, logs_db, resolved
 from threeclocks.store import database, folder

@@ -1,9 +1,8 @@
 """`threeclocks report` from Python. A run may be named by the start of its id."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from threeclocks.analysis.compare.requirements import parse_all
@@ -11,6 +10,7 @@ from threeclocks.analysis.probe import summary as probe_summary
 from threeclocks.analysis.probe.results import ProbeReport
 from threeclocks.analysis.run import objectives, summary
 from threeclocks.analysis.run.summary import Report
+from threeclocks.api.arguments import duration, start_of
 from threeclocks.api.stored_run import read_run
 from threeclocks.errors import BadInput, nearest
 from threeclocks.places import DEFAULT_DB
@@ -18,8 +18,6 @@ from threeclocks.spans.names import PROBE
 from threeclocks.store.database import reading
 from threeclocks.store.queries import compare, lookup, probes, records
 from threeclocks.store.queries.compare import CALL_CLOCKS
-
-_UNITS = {"m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def get_report(
@@ -99,17 +97,8 @@ def get_probe_history(
     since: str | timedelta = "72h", *, db: Path | str = DEFAULT_DB
 ) -> ProbeReport:
     """Medians over the probes that began within `since`, such as "72h" or "14d"."""
-    period, now = duration(since), datetime.now(UTC).replace(tzinfo=None)
+    period = duration(since)
     with reading(Path(db)) as opened:
-        probe_runs = probes.runs(opened.connection, now - min(period, now - datetime.min))
+        probe_runs = probes.runs(opened.connection, start_of(period))
         calls = probes.calls(opened.connection, probe_runs)
     return probe_summary.history(probe_runs, calls, period.total_seconds(), notes=opened.warnings)
-
-
-def duration(since: str | timedelta) -> timedelta:
-    """The length of time that `--since` gives, such as "72h"."""
-    typed = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(min|[mhdw])", str(since).strip().lower())
-    period = timedelta(**{_UNITS[typed[2]]: float(typed[1])}) if typed else since
-    if not isinstance(period, timedelta) or period <= timedelta():
-        raise BadInput("--since: should be a length of time, such as 90m, 72h or 14d.")
-    return period

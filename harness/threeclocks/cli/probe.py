@@ -67,7 +67,8 @@ def probe(
 
     With --since and no model or file, it only reads stored probes, and calls nothing.
     """
-    from threeclocks.api.report import duration, get_probe_history
+    from threeclocks.api.arguments import duration
+    from threeclocks.api.report import get_probe_history
     from threeclocks.report.views.probe import probe_view
 
     period = None if since is None else duration(since)

@@ -11,17 +11,12 @@ from threeclocks.runner.state import RunState, Stop, Stopped
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import Span, SpanLog, Value
-from threeclocks.spans.tracer import ActiveSpan, Attributes, Tracer
+from threeclocks.spans.tracer import Attributes, Tracer
 
 
 def new_run_id() -> str:
     """An id that sorts by the time at which the run began."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-
-
-def trial_id_of(trial: ActiveSpan) -> str:
-    """A trial's id, which is the start of its trace's."""
-    return trial.trace_id[:16]
 
 
 class RunWriter:

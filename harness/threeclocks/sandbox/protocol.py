@@ -1,11 +1,12 @@
 """What every kind of sandbox offers. One conformance suite tests them all against it."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from threeclocks.errors import BadInput
 from threeclocks.sandbox.permissions import Permissions
 from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.task import Task
@@ -19,6 +20,17 @@ class SandboxBroke(Exception):
 
 class SandboxDied(Exception):
     """A sandbox that had started is gone, because of what ran in it. The message says why."""
+
+
+@contextmanager
+def reporting_no_start(task: Task) -> Iterator[None]:
+    """Raises BadInput if a sandbox fails while `task` is prepared, before any trial."""
+    try:
+        yield
+    except (SandboxBroke, SandboxDied) as error:
+        raise BadInput(
+            f"{task.file}: its sandbox does not start ({error}). Try `threeclocks doctor`."
+        ) from None
 
 
 class FileError(Exception):

@@ -241,3 +241,14 @@ class Conditions:
     @property
     def budget_usd(self) -> float | None:
         return self.limits.get("budget_usd")
+
+
+def flattened(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Stored keys that have a value, under dotted names as they stand in an experiment file."""
+    values: dict[str, Any] = {}
+    for key, value in keys.items():
+        if isinstance(value, Mapping):
+            values |= flattened(value, prefix if key == "settings" else f"{prefix}{key}.")
+        elif value is not None:
+            values[prefix + key] = value
+    return values

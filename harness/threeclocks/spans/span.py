@@ -25,6 +25,11 @@ class Span:
         self.operation = self.name.partition(" ")[0]
 
 
+def trial_id_of(trace_id: str) -> str:
+    """A trial's id, which is the start of its trace's."""
+    return trace_id[:16]
+
+
 class SpanLog(Protocol):
     """Where the side that runs puts its spans: a journal, which it may not import."""
 

@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from threeclocks.spans import names
 from threeclocks.spans.ledger import Ledger, ledger
 from threeclocks.spans.names import Op
-from threeclocks.spans.span import Span
+from threeclocks.spans.span import Span, trial_id_of
 
 # The attributes that are also columns of `_store.spans`, since reports filter or sum by them.
 _COLUMNS = {
@@ -246,7 +246,7 @@ def _span_row(span: Span, run_id: str) -> Row:
         if key in _COLUMNS:
             row[_COLUMNS[key]] = value
     if row["operation"] == Op.TRIAL:
-        row.setdefault("trial_id", span.trace_id[:16])
+        row.setdefault("trial_id", trial_id_of(span.trace_id))
     return row
 
 

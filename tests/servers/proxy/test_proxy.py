@@ -29,7 +29,7 @@ from tests.runner.external.test_agent import whole
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.keys import Secrets
 from threeclocks.runner.state import RunState
-from threeclocks.runner.trial_limits import TrialLimits
+from threeclocks.runner.trial.limits import TrialLimits
 from threeclocks.servers.proxy.routes import Route
 from threeclocks.servers.proxy.server import Proxy
 from threeclocks.servers.proxy.timeline import AgentTimeline

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from threeclocks.text import without_colours
+
 # `node --test` shows a file that reported no test, as after process.exit(0), as one passing test.
 _NODE_FILE = re.compile(r"(?:/.*|\S+)\.[cm]?[jt]s")
 # Any other may be a helper: in a folder named test, Node runs them all.
@@ -73,7 +75,7 @@ def is_cut(output: str) -> bool:
 
 def from_output(output: str) -> RunnerCounts | None:
     """The counts in a runner's closing lines. None if they are of no runner that we know."""
-    plain = re.sub(r"\x1b\[[\d;]*m|\r", "", output)
+    plain = without_colours(output).replace("\r", "")
     return _unittest(plain) or _node(plain) or _tap(plain) or _javascript(plain) or _cargo(plain)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from threeclocks.analysis.decide.terms import runs_on
 from threeclocks.analysis.history.results import SettingChange
 from threeclocks.analysis.history.sharing import ArmInRun
+from threeclocks.spans.conditions import flattened
 
 _HOST_KEYS = ("name", "machine", "cpus")
 
@@ -35,7 +36,7 @@ def in_words(change: SettingChange) -> str:
 
 
 def _arm_settings(arm: str, run: ArmInRun) -> dict[str, str]:
-    return dict(_flattened(run.run.conditions.stored_arm(arm)))
+    return _as_texts(run.run.conditions.stored_arm(arm))
 
 
 def _run_settings(run: ArmInRun) -> dict[str, str]:
@@ -46,7 +47,7 @@ def _run_settings(run: ArmInRun) -> dict[str, str]:
         "concurrency": run.trials[0].concurrency,
         "limits": limits,
     }
-    return dict(_flattened(keys))
+    return _as_texts(keys)
 
 
 def _surroundings(run: ArmInRun) -> dict[str, str]:
@@ -56,7 +57,7 @@ def _surroundings(run: ArmInRun) -> dict[str, str]:
         "host": {key: conditions.host.get(key) for key in _HOST_KEYS},
         "threeclocks": conditions.versions.get("threeclocks"),
     }
-    return dict(_flattened(keys))
+    return _as_texts(keys)
 
 
 def _differences(
@@ -75,14 +76,13 @@ def _by_fingerprint(
         yield SettingChange(f"{what} fingerprint", was, now, is_own)
 
 
-def _flattened(keys: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Nested keys under dotted names, as they stand in an experiment file."""
-    for key, value in keys.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, prefix if key == "settings" else f"{prefix}{key}.")
-        elif isinstance(value, str):
-            yield prefix + key, value
+def _as_texts(keys: Mapping[str, Any]) -> dict[str, str]:
+    texts = {}
+    for key, value in flattened(keys).items():
+        if isinstance(value, str):
+            texts[key] = value
         elif isinstance(value, float):
-            yield prefix + key, f"{value:.12g}"
-        elif value is not None:
-            yield prefix + key, json.dumps(value, ensure_ascii=False)
+            texts[key] = f"{value:.12g}"
+        else:
+            texts[key] = json.dumps(value, ensure_ascii=False)
+    return texts

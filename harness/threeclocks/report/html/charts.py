@@ -5,11 +5,11 @@ symbol), a `style` and `points`, and may have a `note` for the legend. A point h
 lines of its `tooltip`, and may have a `label` and the ends of its intervals, `x_ends` and `y_ends`.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from threeclocks.analysis import units
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.results import Estimate
 from threeclocks.analysis.run import curves
 from threeclocks.analysis.run.arm import ArmSummary
@@ -94,9 +94,7 @@ def accepted_by_time(report: Report, trials: Sequence[TrialRecord]) -> ChartData
     """For each arm, the share of its trials that were accepted within each time."""
     if not report.accepted:
         return None
-    trials_of: defaultdict[tuple[str, int], list[TrialRecord]] = defaultdict(list)
-    for trial in trials:
-        trials_of[trial.arm, trial.concurrency].append(trial)
+    trials_of = grouped(trials, lambda trial: (trial.arm, trial.concurrency))
     end_s = max(arm.all_task_s.max or 0 for arm in report.arms) * _TIME_MARGIN
     series = []
     for index, arm in enumerate(report.arms):

@@ -1,11 +1,11 @@
 """A run's conditions, as lists of names and values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from threeclocks.analysis import units
 from threeclocks.report.strings import as_text
-from threeclocks.spans.conditions import Conditions
+from threeclocks.spans.conditions import Conditions, flattened
 
 # What has a place of its own on the page, or is only there for resuming the run.
 _NOT_IN_THE_RUNS_LIST = {"arms", "host", "versions", "command", "tasks", "source", "identity"}
@@ -24,17 +24,16 @@ def condition_lists(conditions: Conditions) -> list[tuple[str, list[tuple[str, s
     ]
     for arm, keys in zip(conditions.arms, stored.get("arms", ()), strict=True):
         sections.append((f"Arm {arm.name}", {key: keys[key] for key in keys if key != "name"}))
-    return [(title, pairs) for title, keys in sections if (pairs := list(_flattened(keys)))]
+    return [(title, pairs) for title, keys in sections if (pairs := _pairs(keys))]
 
 
-def _flattened(keys: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Nested keys under dotted names. A model's settings stand as they do in an experiment file."""
-    for key, value in keys.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, prefix if key == "settings" else f"{prefix}{key}.")
-        elif key.endswith("_bytes") and isinstance(value, int):
-            yield prefix + key.removesuffix("_bytes"), f"{units.number(value / 2**30)} GiB"
+def _pairs(keys: Mapping[str, Any]) -> list[tuple[str, str]]:
+    pairs = []
+    for key, value in flattened(keys).items():
+        if key.endswith("_bytes") and isinstance(value, int):
+            pairs.append((key.removesuffix("_bytes"), f"{units.number(value / 2**30)} GiB"))
         elif isinstance(value, list):
-            yield prefix + key, ", ".join(map(as_text, value))
-        elif value is not None:
-            yield prefix + key, as_text(value)
+            pairs.append((key, ", ".join(map(as_text, value))))
+        else:
+            pairs.append((key, as_text(value)))
+    return pairs

@@ -1,9 +1,9 @@
 """The page of a probe: the report's document, with charts added."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from threeclocks.analysis import units
+from threeclocks.analysis.grouping import grouped
 from threeclocks.analysis.probe.results import ProbeReport, ProbeSummary
 from threeclocks.analysis.run import curves
 from threeclocks.report.html import page
@@ -19,10 +19,7 @@ _Lines = Mapping[str, Sequence[ProbeSummary]]
 
 
 def lines_of(report: ProbeReport) -> _Lines:
-    lines: defaultdict[str, list[ProbeSummary]] = defaultdict(list)
-    for summary in report.arms:
-        lines[f"{summary.arm}, {count(summary.concurrency, 'stream')}"].append(summary)
-    return lines
+    return grouped(report.arms, lambda arm: f"{arm.arm}, {count(arm.concurrency, 'stream')}")
 
 
 def probe_page(

@@ -47,7 +47,7 @@ class RunProgress:
 def run_progress(
     report: Report, data: RunData, unfinished: Sequence[UnfinishedTrial], estimated_usd: float
 ) -> RunProgress:
-    """`estimated_usd` is what the budget was charged for the calls that have no price."""
+    """`estimated_usd` is what the budget was charged for the calls of unknown cost."""
     conditions, is_live = data.run.conditions, report.status == "running"
     gauges = []
     if report.status != "complete":
@@ -80,7 +80,7 @@ def _spend_gauge(report: Report, budget_usd: float | None, estimated_usd: float)
         return Gauge("Spent", spent, "", None, "The run has no budget.")
     note = ""
     if estimated_usd:
-        note = f"The bar adds an estimated {units.usd(estimated_usd)} for calls with no price."
+        note = f"The bar adds an estimated {units.usd(estimated_usd)} for calls of unknown cost."
     share = ((report.cost_usd or 0) + estimated_usd) / budget_usd
     return Gauge("Spent", spent, f"of a budget of {units.usd(budget_usd)}", share, note)
 

@@ -29,7 +29,6 @@ from threeclocks.text import printable
 _printable_name = functools.lru_cache(4096)(printable)  # a few names come up in every trial
 _readable = functools.lru_cache(16)(readable_arguments)  # a reply and its tool both have them
 
-
 # What the page shows of a model call when it is opened, in the order of `_call_facts`.
 _CALL_FACTS = (
     "first token",

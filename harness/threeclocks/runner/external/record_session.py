@@ -20,7 +20,7 @@ from threeclocks.runner import conditions
 from threeclocks.runner.external import claude_code
 from threeclocks.runner.external.codex import read_codex_command
 from threeclocks.runner.external.record_routes import open_routes
-from threeclocks.runner.run_writer import RunWriter, trial_id_of
+from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stop
 from threeclocks.servers.proxy.routes import Route
 from threeclocks.servers.proxy.server import Proxy
@@ -28,7 +28,7 @@ from threeclocks.servers.proxy.timeline import AgentTimeline, Thread, held_for_p
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
 from threeclocks.spans.names import Op
-from threeclocks.spans.span import SpanLog
+from threeclocks.spans.span import SpanLog, trial_id_of
 from threeclocks.spans.tracer import ActiveSpan, Attributes
 from threeclocks.spec.providers import Json
 
@@ -107,7 +107,7 @@ class RecordSession:
             names.EXTERNAL: True,
         }
         trial = self._writer.tracer.root(Op.TRIAL, of_trial)
-        trial.set({names.TRIAL_ID: trial_id_of(trial)})
+        trial.set({names.TRIAL_ID: trial_id_of(trial.trace_id)})
         attempt = trial.child(Op.ATTEMPT, {names.ATTEMPT: 1}, trial.start_ns)
         return trial, attempt, attempt.child(f"{Op.AGENT} {names.MAIN_AGENT}", of_agent)
 

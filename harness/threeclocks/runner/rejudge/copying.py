@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from threeclocks.runner.rejudge.checking import Recheck
 from threeclocks.runner.rejudge.recorded import RecordedAttempt, RecordedTrial
-from threeclocks.runner.trial_limits import time_limit_reason
+from threeclocks.runner.trial.limits import time_limit_reason
 from threeclocks.spans import names
 from threeclocks.spans.names import Op, Outcome
-from threeclocks.spans.span import Span, Value
+from threeclocks.spans.span import Span, Value, trial_id_of
 from threeclocks.spans.tracer import Attributes, new_span_id
 
 _Rechecked = Sequence[tuple[RecordedAttempt, Recheck]]
@@ -63,7 +63,7 @@ def copy_into(run_id: str, trial: RecordedTrial) -> Iterator[Span]:
     ids: Mapping[str | None, str] = {span.span_id: f"{new_span_id():016x}" for span in trial.spans}
     marks: dict[str, Value] = {
         names.RUN_ID: run_id,
-        names.TRIAL_ID: trace_id[:16],
+        names.TRIAL_ID: trial_id_of(trace_id),
         names.ARM: trial.arm,
         names.COPIED: True,
     }

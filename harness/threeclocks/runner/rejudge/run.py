@@ -10,7 +10,6 @@ from threeclocks.accept.judge import NEEDS_ITS_SANDBOX, Judge
 from threeclocks.accept.preflight import check_criteria
 from threeclocks.accept.rubric.model_judge import ModelJudge
 from threeclocks.accept.workspace.kept import WorkNotKept
-from threeclocks.errors import BadInput
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.models.keys import Secrets
 from threeclocks.runner.conditions import describe_judge
@@ -21,7 +20,7 @@ from threeclocks.runner.rejudge.recorded import RecordedTrial
 from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stop
-from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied
+from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied, reporting_no_start
 from threeclocks.sandbox.waiting import run_together
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions, task_key
@@ -164,12 +163,8 @@ class RejudgeRun:
     async def _prepare_judge(self, task: Task) -> None:
         if task.name in self._judges:
             return
-        try:
+        with reporting_no_start(task):
             self._judges[task.name] = await Judge.prepare(task, await self._backend.prepare(task))
-        except (SandboxBroke, SandboxDied) as error:
-            raise BadInput(
-                f"{task.file}: its sandbox does not start ({error}). Try `threeclocks doctor`."
-            ) from None
 
     async def _judge_trial(self, trial: SourceTrial) -> None:
         stored, scrub = trial.stored, self.secrets.scrub

@@ -1,7 +1,7 @@
 """`escalate`: another model takes over, after some turns or after the first attempt."""
 
 from threeclocks.agent.loop import Agent, LimitReached
-from threeclocks.runner.trial_agent import GaveWay
+from threeclocks.runner.trial.agent import GaveWay
 from threeclocks.runner.tricks.trick import Trick, TrickHost, Work
 from threeclocks.spans import names
 from threeclocks.spans.names import ESCALATE_AGENT, MAIN_AGENT, Escalation

@@ -31,7 +31,7 @@ class McpTrick(Trick):
             # has the error, which the report counts.
             with suppress(DidNotStart):
                 seconds = host.experiment.limits.seconds
-                self._connections.append(await start_server(server, host.place, setup, seconds))
+                self._connections.append(await start_server(server, host.workplace, setup, seconds))
 
     def instructions(self) -> str:
         return "\n".join(filter(None, (server.instructions for server in self._connections)))

@@ -7,8 +7,8 @@ from threeclocks.accept.rubric.model_judge import JudgeFailed
 from threeclocks.agent.loop import LimitReached, UnknownEnding
 from threeclocks.models.conversation import GaveUp
 from threeclocks.runner.state import RunState, Stop, Stopped, stop_for
-from threeclocks.runner.trial_agent import CalledNoModel
-from threeclocks.runner.trial_limits import TrialLimits
+from threeclocks.runner.trial.agent import CalledNoModel
+from threeclocks.runner.trial.limits import TrialLimits
 from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
 from threeclocks.spans.names import Outcome
 

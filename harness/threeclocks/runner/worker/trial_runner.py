@@ -8,10 +8,9 @@ from dataclasses import replace
 from functools import partial
 
 from threeclocks.runner.outages.detector import Suspect
-from threeclocks.runner.run_writer import trial_id_of
 from threeclocks.runner.state import Finished
-from threeclocks.runner.trial import Trial
-from threeclocks.runner.trial_limits import TrialLimits
+from threeclocks.runner.trial.attempts import Trial
+from threeclocks.runner.trial.limits import TrialLimits
 from threeclocks.runner.worker.agents import new_agent
 from threeclocks.runner.worker.context import RunContext
 from threeclocks.runner.worker.outcome import TrialEnding, ending_of
@@ -20,10 +19,11 @@ from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns, seconds
 from threeclocks.spans.names import Op, Outcome
+from threeclocks.spans.span import trial_id_of
 from threeclocks.spans.tracer import ActiveSpan, Attributes
 
 _TEARDOWN_ERRORS = (SandboxDied, SandboxBroke, OSError, asyncio.CancelledError)
-_PEAK_MEMORY_PATIENCE_S = 5
+_PEAK_MEMORY_TIMEOUT_S = 5
 
 
 class TrialRunner:
@@ -113,15 +113,15 @@ class TrialRunner:
             names.FINGERPRINTS: json.dumps({**self._task.fingerprints, **self._arm.fingerprints}),
         }
         span = self._run.writer.tracer.root(Op.TRIAL, attributes)
-        span.set({names.TRIAL_ID: trial_id_of(span)})
+        span.set({names.TRIAL_ID: trial_id_of(span.trace_id)})
         return span
 
     async def _run_steps(self, span: ActiveSpan, end_startup: Callable[[], None]) -> TrialEnding:
         self._limits.start_clock()
         try:
-            place = await self._trial.start(span, self._cleanup, self._block)
+            workplace = await self._trial.start(span, self._cleanup, self._block)
             end_startup()
-            outcome, reason = await self._trial.solve(place, span)
+            outcome, reason = await self._trial.solve(workplace, span)
         except (Exception, asyncio.CancelledError) as error:
             return ending_of(error, self._limits, self._run.state)
         return TrialEnding(outcome, reason)
@@ -165,7 +165,7 @@ class TrialRunner:
         peak_bytes = None
         if sandbox := self._limits.sandbox:
             with suppress(*_TEARDOWN_ERRORS):
-                async with asyncio.timeout(_PEAK_MEMORY_PATIENCE_S):
+                async with asyncio.timeout(_PEAK_MEMORY_TIMEOUT_S):
                     peak_bytes = await sandbox.peak_memory_bytes()
         with suppress(*_TEARDOWN_ERRORS):
             await self._cleanup.aclose()
@@ -184,7 +184,7 @@ class TrialRunner:
             final = TrialEnding(Outcome.INTERRUPTED, interruption) if interruption else ending
             span.set({names.OUTCOME: final.outcome, names.REASON: final.reason})
             span.end(verdict_ns)
-            trial_id = trial_id_of(span)
+            trial_id = trial_id_of(span.trace_id)
             self._run.report(Finished(self._spec, trial_id, final.outcome, final.reason, task_s))
 
         outages = self._context.outages

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from threeclocks.accept.judge import Judge
 from threeclocks.accept.rubric.model_judge import ModelJudge
-from threeclocks.errors import BadInput
 from threeclocks.runner.arm_setup.image import arm_image
 from threeclocks.runner.fingerprints import arm_fingerprints, task_fingerprints
 from threeclocks.runner.monitor.host import HostMonitor
@@ -23,7 +22,8 @@ from threeclocks.runner.worker.context import PreparedArm, PreparedTask, RunCont
 from threeclocks.runner.worker.startup_limiter import StartupLimiter
 from threeclocks.runner.worker.stream import QueuedTrial, TrialStream, streams_of
 from threeclocks.runner.worker.trial_runner import TrialRunner
-from threeclocks.sandbox.protocol import SandboxBroke, SandboxDied
+from threeclocks.sandbox.protocol import reporting_no_start
+from threeclocks.sandbox.waiting import run_together
 from threeclocks.spans.clock import now_ns, seconds
 from threeclocks.spec.experiment import Arm
 from threeclocks.spec.task import Task
@@ -68,12 +68,7 @@ class Worker:
                 self._tasks[task.name] = prepared = await self._prepare_task(task)
                 preparations[task.name] = Preparation(prepared.fingerprints, start_ns, now_ns())
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for task in self.experiment.tasks:
-                    group.create_task(prepare(task))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await run_together(prepare(task) for task in self.experiment.tasks)
         return preparations
 
     def override_fingerprint(self, task: str, fingerprint: str) -> Mapping[str, str]:
@@ -153,17 +148,13 @@ class Worker:
 
     async def _prepare_task(self, task: Task) -> PreparedTask:
         backend = self._resources.backend
-        try:
+        with reporting_no_start(task):
             image = await backend.prepare(task)
             judge = await Judge.prepare(task, image)
             images = {
                 arm.name: await arm_image(arm, task, image, backend, judge, self.experiment.limits)
                 for arm in self.experiment.arms
             }
-        except (SandboxBroke, SandboxDied) as error:
-            raise BadInput(
-                f"{task.file}: its sandbox does not start ({error}). Try `threeclocks doctor`."
-            ) from None
         fingerprints = task_fingerprints(task, image)
         if image.emulation:
             fingerprints["emulated"] = image.emulation

@@ -2,7 +2,6 @@
 
 import asyncio
 import fnmatch
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from threeclocks.spec.external_agent import ExternalAgentSpec
 from threeclocks.spec.files import check_variable
 from threeclocks.spec.harbor import expanded
 from threeclocks.spec.task import Task
-from threeclocks.text import printable
+from threeclocks.text import printable, without_colours
 
 if TYPE_CHECKING:
     from threeclocks.sandbox.images.build_env import BuildEnv
@@ -240,6 +239,6 @@ def require_built(what: str, result: CommandResult) -> None:
 
 def build_failure(what: str, log: str) -> BadInput:
     """The error for a failed build, with the end of its log."""
-    log = re.sub(r"\x1b\[[\d;]*m", "", log)
+    log = without_colours(log)
     lines = [printable(line[-300:]) for line in redacted(log).strip().splitlines()[-25:]]
     return BadInput("\n  ".join([f"{what}. The end of its log:", *(lines or ["(empty)"])]))

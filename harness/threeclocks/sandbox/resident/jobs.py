@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     Search = Callable[[Callable[[str], object]], int]
 
 _KEPT_BYTES = 15_000  # of the head, and again of the tail
-_PIPE_BYTES = 1 << 16
+_PIPE_BYTES = 1 << 16  # of one read
+_LARGEST_PIPE_BYTES = 1 << 20  # Linux's default limit
 
 
 class _Job:
@@ -181,8 +182,8 @@ class Jobs:
                     self._waiting.has_ended = True
 
     def _answer(self, job: _Job, exit_code: int) -> None:
-        # Bounded by the largest pipe, since a process left behind may write for ever.
-        for _ in range(17):
+        # A process left behind may write for ever, so this reads one full pipe and then its end.
+        for _ in range(_LARGEST_PIPE_BYTES // _PIPE_BYTES + 1):
             if not self._read(job):
                 break
         output = job.output()

@@ -106,7 +106,8 @@ class WaitingShell:
         _close(self.pipe, self._command, self._ready)
 
     def _suits(self, command: str, env: dict[str, str]) -> bool:
-        # /proc would show the placeholder's length, and BASH_ENV.
+        # A command that reads /proc could tell this shell from a new one, by its arguments' length
+        # and by BASH_ENV.
         if self.has_ended or env != self._env or "/proc" in command or "\0" in command:
             return False
         return len(os.fsencode(command)) <= _ROOM_BYTES

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
 from threeclocks.spans.names import EXPORTED_SPANS, Op
-from threeclocks.spans.span import Span, Value
+from threeclocks.spans.span import Span, Value, trial_id_of
 from threeclocks.store import tables
 from threeclocks.store.ingest.conventions import figure
 from threeclocks.store.ingest.ids import derived_id
@@ -270,7 +270,7 @@ class _NewRun:
 
     def add(self, trial: IngestedTrial) -> list[Span]:
         """The trial's spans as part of the run."""
-        trial_id = trial.trace_id[:16]
+        trial_id = trial_id_of(trial.trace_id)
         if trial_id in self._taken_ids or not int(trial_id, 16):  # some tracers' ids are not random
             trial_id = derived_id(trial.trace_id, "id")
         self._taken_ids.add(trial_id)

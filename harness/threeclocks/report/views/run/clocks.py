@@ -9,6 +9,7 @@ from threeclocks.analysis.run.summary import Report
 from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.views.run.arms import ArmColumn, table_of_arms
 
+CLOCKS_TITLE = "The three clocks"
 ClockOf = Callable[[ArmSummary], Distribution]
 
 _FIRST_OUTPUT, _GENERATION, _TASK = "1 first output", "2 generation", "3 task"
@@ -38,7 +39,7 @@ def clocks_table(report: Report) -> Table[ArmSummary]:
             Column("all", lambda arm: units.number(arm.all_task_s.p50), _TASK),
         ]
         note += "; agent: less setup and checks"
-    return table_of_arms(report, "The three clocks", note, columns)
+    return table_of_arms(report, CLOCKS_TITLE, note, columns)
 
 
 def short_clocks_table(report: Report) -> Table[ArmSummary]:
@@ -63,7 +64,7 @@ def short_clocks_table(report: Report) -> Table[ArmSummary]:
         Column(_TASK if report.accepted is None else f"{_TASK}, if accepted", task),
     ]
     note = "medians; 1 and 2 are for one call, and in brackets for all of a trial's"
-    return table_of_arms(report, "The three clocks", note, columns)
+    return table_of_arms(report, CLOCKS_TITLE, note, columns)
 
 
 def _tail_column(report: Report, clock_of: ClockOf, group: str) -> ArmColumn:

@@ -33,6 +33,7 @@ from threeclocks.report.document import (
     Warnings,
 )
 from threeclocks.report.views.common import csv_of_arms, first_rows, next_command, spent, with_rows
+from threeclocks.report.views.run.clocks import CLOCKS_TITLE
 
 _TERMINAL_ROWS = 5
 _LEVERS_ON_ONE_SCREEN = 10  # they are ranked by time, so the best on cost is often the last
@@ -220,7 +221,7 @@ def _clocks_table(report: LogsReport, models: Sequence[ModelClocks]) -> Table[Mo
         f"longest {units.duration(clock.max)}."
     )
     note = "1 and 2 are estimated from the calls' times, with 95% intervals"
-    return Table(columns, models, "The three clocks", note, [footnote])
+    return Table(columns, models, CLOCKS_TITLE, note, [footnote])
 
 
 def _estimate(estimate: Estimate) -> str:

@@ -19,7 +19,7 @@ from threeclocks.report.views import decision
 from threeclocks.report.views.common import first_rows, next_command, with_rows
 from threeclocks.report.views.gate import gate_table
 from threeclocks.report.views.run.accepted import set_aside_table, short_accepted_table
-from threeclocks.report.views.run.clocks import short_clocks_table
+from threeclocks.report.views.run.clocks import CLOCKS_TITLE, short_clocks_table
 from threeclocks.report.views.run.details import capacity
 from threeclocks.report.views.run.phases import phase_chart
 from threeclocks.spans.names import INGEST
@@ -67,12 +67,12 @@ def _with_the_best_arms(report: Report) -> Report:
         return report
     arms = report.arms[:_MOST_ARMS]
     if len(report.choices) == 1:
-        ranked = best_first({each.candidate: each.decision for each in report.comparisons})
+        ranked = best_first({pair.candidate: pair.decision for pair in report.comparisons})
         names = [report.comparisons[0].base, *ranked[: _MOST_ARMS - 1]]
         arms = tuple(arm for arm in report.arms if arm.arm in names)
     groups = {(arm.arm, arm.concurrency) for arm in arms}
-    comparisons = [c for c in report.comparisons if (c.candidate, c.concurrency) in groups]
-    return replace(report, arms=arms, comparisons=tuple(comparisons))
+    pairs = [pair for pair in report.comparisons if (pair.candidate, pair.concurrency) in groups]
+    return replace(report, arms=arms, comparisons=tuple(pairs))
 
 
 def _figures(report: Report) -> list[Block]:
@@ -102,9 +102,9 @@ def _the_rest(report: Report, blocks: Sequence[Block]) -> str:
         parts.append("changed verdicts")
     if report.tricks:
         parts.append("tricks")
-    if report.sweeps and "Load" not in titles:
+    if report.sweeps and capacity.LOAD_TITLE not in titles:
         parts.append("load")
-    if has_steps(report) and "The three clocks" not in titles:
+    if has_steps(report) and CLOCKS_TITLE not in titles:
         parts.append("clocks")
     if has_steps(report) and not any(isinstance(block, PhaseChart) for block in blocks):
         parts.append("phases")

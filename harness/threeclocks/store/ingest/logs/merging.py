@@ -6,7 +6,7 @@ from collections.abc import Set
 from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
-from threeclocks.spans.span import Span, Value
+from threeclocks.spans.span import Span, Value, trial_id_of
 from threeclocks.store import tables
 from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.logs import stored
@@ -121,7 +121,9 @@ class RequestMerger:
             steps = (step for request in work.requests for step in request.steps)
             self._tool_times.add(step for step in steps if type(step) is LoggedTool)
         settings = SpanSettings(self._history.paces(), self._price, self._content)
-        outdated = [trace_id[:16] for trace_id in self._pending if trace_id in self._written]
+        outdated = [
+            trial_id_of(trace_id) for trace_id in self._pending if trace_id in self._written
+        ]
         tables.remove_trials(self._connection, outdated)
         trials = (self._spans(trace_id, work, settings) for trace_id, work in self._pending.items())
         tables.add_trials(self._connection, trials)
@@ -133,7 +135,7 @@ class RequestMerger:
         request = self._requests[trace_id]
         inherited = {
             names.RUN_ID: request.run_id,
-            names.TRIAL_ID: trace_id[:16],
+            names.TRIAL_ID: trial_id_of(trace_id),
             names.ARM: request.arm,
         }
         of_root: dict[str, Value] = {

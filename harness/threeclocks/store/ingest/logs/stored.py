@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from threeclocks.spans import names
 from threeclocks.spans.clock import now_ns
-from threeclocks.spans.span import Value
+from threeclocks.spans.span import Value, trial_id_of
 from threeclocks.store import tables
 from threeclocks.store.ingest.ids import digest
 from threeclocks.store.ingest.logs.selection import REST_RUN, RUN, Selection
@@ -124,7 +124,7 @@ def select(
         )
         if run_id != request.run_id:
             request.run_id = run_id
-            moves[run_id].append(request.trace_id[:16])
+            moves[run_id].append(trial_id_of(request.trace_id))
     for run_id, trial_ids in moves.items():
         if trial_ids:
             tables.move_trials(connection, trial_ids, run_id)

@@ -9,6 +9,8 @@ from threeclocks.analysis.run.summary import Report
 from threeclocks.report.document import NOTHING, Column, Table
 from threeclocks.report.views.run.arms import label_of
 
+LOAD_TITLE = "Load"
+
 
 class _LevelRow(NamedTuple):
     label: str
@@ -33,7 +35,7 @@ def load_table(report: Report) -> Table[_LevelRow]:
     ]
     note = "one task's median time, beside tasks for each hour that the arm was running"
     conclusions = [sweep.sentence for sweep in report.sweeps]
-    return Table(columns, rows, "Load", note, footnotes=conclusions, key="load")
+    return Table(columns, rows, LOAD_TITLE, note, footnotes=conclusions, key="load")
 
 
 def hardware_table(report: Report) -> Table[HardwareLimit]:

@@ -6,7 +6,7 @@ import pytest
 
 from threeclocks.agent.loop import LimitReached
 from threeclocks.runner.state import RunState
-from threeclocks.runner.trial_limits import TrialLimits
+from threeclocks.runner.trial.limits import TrialLimits
 from threeclocks.spec.experiment import Limits
 
 

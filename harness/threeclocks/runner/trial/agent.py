@@ -25,8 +25,11 @@ class GaveWay(Exception):
     """An attempt ends with nothing to judge, and another model is to make the next one."""
 
 
-class TrialSandbox:
-    """The sandbox in which a trial's agent works. It lasts until `cleanup` is closed."""
+class Workplace:
+    """Where a trial's agent works: a sandbox that a clean one may replace.
+
+    Each sandbox lasts until `cleanup` is closed.
+    """
 
     def __init__(
         self,

@@ -1,0 +1,1 @@
+"""One trial: its attempts, what it asks of its agent, and its limits."""
