@@ -3,5 +3,5 @@
 import os
 
 for _name in list(os.environ):
-    if _name.startswith(("ANTHROPIC_", "OPENAI_")):
+    if _name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX")):
         del os.environ[_name]

@@ -9,7 +9,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +16,11 @@ import numpy as np
 
 import threeclocks
 from bench import command, peers
+from bench.logging_endpoint import logged_calls, started
 from bench.targets import Targets
 from tests.runner.trials import write_task
+from threeclocks.places import DEFAULT_DB
 
-COMMAND = str(Path(sys.executable).with_name("threeclocks"))
 TTFT_S = 0.2
 FULL_LOAD = 0.8  # the share of the streams that must be open for a call to count
 
@@ -48,19 +48,15 @@ LOADS = (
 )
 
 
-@contextmanager
 def endpoint(load, log):
-    words = map(str, (log, TTFT_S, load.tokens_per_s, load.tokens, load.turns, load.streams))
-    server = [sys.executable, "-m", "bench.logging_endpoint", *words]
-    with subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        yield f"http://127.0.0.1:{int(process.stdout.readline())}"
+    return started(log, TTFT_S, load.tokens_per_s, load.tokens, load.turns, load.streams)
 
 
 def ours(folder, url, load, *words):
     where = ("--model", "m", "--base-url", f"{url}/v1", "--concurrency", str(load.streams))
     command.threeclocks(*words, *where, cwd=folder)
     sql = "SELECT request_id, ttft_s, output_tokens_per_s FROM calls"
-    return threeclocks.query(sql, db=folder / "traces" / "traces.duckdb").rows
+    return threeclocks.query(sql, db=folder / DEFAULT_DB).rows
 
 
 def run(folder, url, load):
@@ -104,7 +100,7 @@ def errors(client, load):
         log = Path(place) / "log"
         with endpoint(load, log) as url:
             measured = client(Path(place), url, load)
-        truth = {call["id"]: call for call in map(json.loads, log.read_text().splitlines())}
+        truth = {call["id"]: call for call in logged_calls(log)}
     assert len(measured) == load.streams * load.calls, len(measured)
     began, ended = np.array([(call["first"] - TTFT_S, call["last"]) for call in truth.values()]).T
     per_call = []

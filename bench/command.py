@@ -12,7 +12,7 @@ import psutil
 
 from bench.released import ROOT, environment_of
 
-_PROGRAM = str(Path(sys.executable).with_name("threeclocks"))
+PROGRAM = str(Path(sys.executable).with_name("threeclocks"))
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -32,7 +32,7 @@ def threeclocks(*words, cwd, watch=None, source=ROOT):
     with tempfile.TemporaryFile("w+") as stderr:
         began = time.perf_counter()
         process = psutil.Popen(
-            [_PROGRAM, *words], cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=stderr
+            [PROGRAM, *words], cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=stderr
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
             watch(process)

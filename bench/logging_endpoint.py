@@ -17,8 +17,10 @@ import re
 import select
 import socket
 import struct
+import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 from tests.models.canned import chat, chat_usage, sse
 
@@ -136,6 +138,18 @@ class Endpoint:
             heapq.heappush(self.due, (due + self.gap, number, peer, reply, index + 1, call))
         else:
             print(json.dumps(call | {"tokens": len(reply)}), file=self.log, flush=True)
+
+
+@contextmanager
+def started(*arguments):
+    """Runs the endpoint in a process of its own, and yields its address."""
+    command = [sys.executable, "-m", "bench.logging_endpoint", *map(str, arguments)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield f"http://127.0.0.1:{int(process.stdout.readline())}"
+
+
+def logged_calls(log):
+    return [json.loads(line) for line in log.read_text().splitlines()]
 
 
 if __name__ == "__main__":

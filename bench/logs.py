@@ -139,7 +139,7 @@ def main(logs_mb=1000, otlp_mb=200):
     with tempfile.TemporaryDirectory() as place, ProcessPoolExecutor(1) as apart:
         home, traces = Path(place, "home"), Path(place, "traces.jsonl")
         for name in list(os.environ):
-            if name.startswith(("CLAUDE", "CODEX", "GEMINI", "XDG_DATA_HOME")):
+            if name.startswith(("GEMINI", "XDG_DATA_HOME")):
                 del os.environ[name]
         os.environ["HOME"] = str(home)
 

@@ -14,9 +14,11 @@ from pathlib import Path
 import numpy as np
 
 import threeclocks
-from bench.accuracy import COMMAND, LOADS, endpoint
+from bench.accuracy import LOADS, endpoint
+from bench.command import PROGRAM
 from bench.targets import Targets
 from tests.runner.trials import write_task
+from threeclocks.places import DEFAULT_DB
 from threeclocks.spans.names import AGENT_OUTPUT
 
 CLIENT = Path(__file__).parent / "agents" / "timing_client.py"
@@ -32,7 +34,7 @@ def direct(folder, url, kb, *before):
 
 
 def record(folder, url, kb):
-    return direct(folder, url, kb, COMMAND, "record", "--")
+    return direct(folder, url, kb, PROGRAM, "record", "--")
 
 
 def relayed(folder, url, kb):
@@ -47,7 +49,7 @@ def relayed(folder, url, kb):
 def container(folder, url, kb):
     agent = {"command": f"python3 ~/client.py {CALLS} {kb}", "files": {"~/client.py": str(CLIENT)}}
     arms = {"a": {"model": "m", "base_url": f"{url}/v1", "agent": agent}}
-    db = Path(tempfile.mkdtemp(dir=folder)) / "traces" / "t.duckdb"
+    db = Path(tempfile.mkdtemp(dir=folder)) / DEFAULT_DB
     threeclocks.run_experiment({"tasks": str(write_task(folder / "t")), "arms": arms}, db=db)
     sql = (
         f"SELECT attributes ->> '$.\"{AGENT_OUTPUT}\"' FROM spans WHERE operation = 'invoke_agent'"

@@ -5,27 +5,35 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.released import ROOT
+from bench.released import RELEASE, ROOT, released_source
 from bench.targets import Targets
 from scripts import install
 
 
-def disk_mb(folder):
+def with_uv(environment, source):
+    install.install(environment, [source])
+
+
+def with_pip(environment, source):
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([environment / "bin" / "pip", "install", "--quiet", source], check=True)
+
+
+def installed_mb(installer, source):
     """As `du -sm` gives it: the blocks that the files take, in units of 2²⁰ bytes."""
-    return int(subprocess.check_output(["du", "-sm", folder]).split()[0])
+    with tempfile.TemporaryDirectory() as place:
+        environment = Path(place, "environment")
+        installer(environment, source)
+        return int(subprocess.check_output(["du", "-sm", environment]).split()[0])
 
 
 def main():
     targets = Targets()
-    with tempfile.TemporaryDirectory() as place:
-        by_uv, by_pip = Path(place, "uv"), Path(place, "pip")
-        install.install(by_uv, [ROOT])
-        targets.at_most("the whole environment, with uv", disk_mb(by_uv), 350, "MB")
-        subprocess.run([sys.executable, "-m", "venv", by_pip], check=True)
-        empty_mb = disk_mb(by_pip)
-        subprocess.run([by_pip / "bin" / "pip", "install", "--quiet", ROOT], check=True)
-        targets.at_most("the whole environment, with pip", disk_mb(by_pip), 350, "MB")
-        targets.note("what pip added to the empty environment", disk_mb(by_pip) - empty_mb, "MB")
+    for name, installer in (("uv", with_uv), ("pip", with_pip)):
+        today_mb = installed_mb(installer, ROOT)
+        targets.at_most(f"the whole environment, with {name}", today_mb, 350, "MB")
+        released_mb = installed_mb(installer, released_source())
+        targets.note(f"    the same at {RELEASE}", released_mb, "MB")
     targets.exit()
 
 

@@ -15,9 +15,20 @@ from threeclocks.runner.run_writer import new_run_id
 from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.docker.engine import connect, locate
 from threeclocks.spec.catalog import find_tasks
+from threeclocks.spec.task import load_task
 
 TASK = "code/networkx-transit-times"
 PAIRS = 20
+
+
+def image_of(task_folder):
+    """The task's image, which is built if the engine lacks it."""
+
+    async def prepare():
+        async with open_backend("docker", new_run_id()) as backend:
+            return await backend.prepare(load_task(task_folder, task_folder.name))
+
+    return asyncio.run(prepare())
 
 
 async def sandbox_s(image):

@@ -6,9 +6,7 @@ Each turn runs `seq 1 500` in a container. The agents take turns, so that all me
 `bare` measures against a bare loop, and `peers` against mini-swe-agent and Inspect.
 """
 
-import asyncio
 import itertools
-import json
 import os
 import subprocess
 import sys
@@ -20,11 +18,11 @@ from statistics import median
 
 import threeclocks
 from bench import command, peers
+from bench.logging_endpoint import logged_calls, started
+from bench.start import image_of
 from bench.targets import Targets
 from tests.runner.trials import write_task
-from threeclocks.runner.run_writer import new_run_id
-from threeclocks.sandbox.backends import open_backend
-from threeclocks.spec.task import load_task
+from threeclocks.places import DEFAULT_DB
 
 TURNS = 50
 LATE = slice(190, 210)  # the turns around the 200th
@@ -52,11 +50,9 @@ def turnarounds_ms(agent, turns, ttft_s=0):
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
         write_task(folder / "t")
-        words = map(str, (folder / "log", ttft_s, 1e9, 6, turns + 1))
-        server = [sys.executable, "-m", "bench.logging_endpoint", *words]
-        with subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as endpoint:
-            agent(folder, f"http://127.0.0.1:{int(endpoint.stdout.readline())}/v1", turns + 1)
-        calls = [json.loads(line) for line in (folder / "log").read_text().splitlines()]
+        with started(folder / "log", ttft_s, 1e9, 6, turns + 1) as url:
+            agent(folder, f"{url}/v1", turns + 1)
+        calls = logged_calls(folder / "log")
     assert len(calls) == turns + 1, len(calls)
     return [1e3 * (after["arrived"] - call["last"]) for call, after in itertools.pairwise(calls)]
 
@@ -72,7 +68,7 @@ def ours(folder, url, replies, context="", shell_ahead=True):
     )
     command.threeclocks("run", "e.toml", cwd=folder)
     sql = "SELECT count(*) FROM spans WHERE attributes LIKE '%499_n500%'"
-    [(traced,)] = threeclocks.query(sql, db=folder / "traces" / "traces.duckdb").rows
+    [(traced,)] = threeclocks.query(sql, db=folder / DEFAULT_DB).rows
     assert traced == replies - 1, traced
 
 
@@ -84,7 +80,7 @@ def peer(script, *package):
     python = peers.installed(*package) / "python"
 
     def run(folder, url, replies):
-        image = asyncio.run(image_of(folder / "t"))
+        image = image_of(folder / "t").id
         (folder / "home").mkdir()
         kept = {name: os.environ[name] for name in ("PATH", "DOCKER_HOST") if name in os.environ}
         done = subprocess.run(
@@ -99,11 +95,6 @@ def peer(script, *package):
             raise WouldNotRun(errors[-1] if errors else done.stderr[-2000:])
 
     return run
-
-
-async def image_of(task):
-    async with open_backend("docker", new_run_id()) as backend:
-        return (await backend.prepare(load_task(task, "t"))).id
 
 
 def against_bare_loop(targets):

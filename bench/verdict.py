@@ -9,7 +9,6 @@ ahead, to show that this slows no other phase and hides no time.
 The first run builds two large images, which takes a few minutes.
 """
 
-import asyncio
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
@@ -18,17 +17,16 @@ from statistics import median
 from unittest.mock import AsyncMock, patch
 
 import threeclocks
-from bench.start import bare_s
+from bench.start import bare_s, image_of
 from bench.targets import Targets
 from tests.runner.trials import simulated, write_task
 from threeclocks.agent.toolbox import Toolbox
-from threeclocks.runner.run_writer import new_run_id
+from threeclocks.places import DEFAULT_DB
 from threeclocks.runner.worker.stream import TrialStream
-from threeclocks.sandbox.backends import open_backend
 from threeclocks.sandbox.docker.engine import connect, locate
-from threeclocks.spec.task import load_task
 
 ROUNDS = 3
+SMALL_ROUNDS = 16  # a container's start varies by a tenth, so a small effect on it needs many
 TRIALS = 5  # in each run
 SMALL = "100 files"
 # For each workspace: its folders under src/, as a shell lists them, and the one that is edited.
@@ -62,11 +60,6 @@ def make_task(folder, folders, edited_folder):
     return folder
 
 
-async def image_of(task):
-    async with open_backend("docker", new_run_id()) as backend:
-        return await backend.prepare(load_task(task, task.name))
-
-
 def run(task, figures, *, ahead=True):
     """Runs the task, and adds each trial's phases and the run's wall time to `figures`."""
     arm = simulated(simulate={"ttft": 0.05, "tokens_per_s": 5000})
@@ -75,7 +68,7 @@ def run(task, figures, *, ahead=True):
         if not ahead:
             patches.enter_context(patch.object(TrialStream, "prepare_next", AsyncMock()))
             patches.enter_context(patch.object(Toolbox, "expect_calls"))
-        db = Path(place) / "traces" / "t.duckdb"
+        db = Path(place) / DEFAULT_DB
         assert threeclocks.run_experiment(keys, db=db).arms[0].accepted == TRIALS
         phases = threeclocks.query(PHASES, db=db).rows
         [(wall_s,)] = threeclocks.query(WALL, db=db).rows
@@ -87,21 +80,24 @@ def run(task, figures, *, ahead=True):
 def main():
     targets, api = Targets(), connect(locate()).api
     figures = {name: defaultdict(list) for name in WORKSPACES}
-    plain, bare = defaultdict(list), []
+    ahead, plain, bare = defaultdict(list), defaultdict(list), []
     with tempfile.TemporaryDirectory() as place:
         tasks = {
             name: make_task(Path(place, f"t{number}"), *WORKSPACES[name])
             for number, name in enumerate(WORKSPACES)
         }
-        image = asyncio.run(image_of(tasks[SMALL]))
+        image = image_of(tasks[SMALL])
         for _ in range(ROUNDS):
-            run(tasks[SMALL], plain, ahead=False)
             for name, task in tasks.items():
                 run(task, figures[name])
             bare += [bare_s(api, image) for _ in range(TRIALS)]
+        sides = [(ahead, True), (plain, False)]
+        for _ in range(SMALL_ROUNDS):
+            for side, is_ahead in sides:
+                run(tasks[SMALL], side, ahead=is_ahead)
+            sides.reverse()
 
-    small = figures.pop(SMALL)
-    small_s = median(small["verification"])
+    small_s = median(figures.pop(SMALL)["verification"])
     targets.note("a bare container, median", 1e3 * median(bare), "ms")
     targets.note(f"verification with {SMALL}, median", 1e3 * small_s, "ms")
     targets.at_most("    against the bare container", small_s / median(bare), 1, "×")
@@ -112,9 +108,11 @@ def main():
         targets.note(f"verification with {name}, median", 1e3 * large_s, "ms")
         targets.at_most(f"    against {SMALL}", large_s / small_s, 3, "×")
     for phase in OTHER_PHASES:
-        targets.note(f"{phase}, median", 1e3 * median(small[phase]), "ms")
+        targets.note(f"{phase}, median", 1e3 * median(ahead[phase]), "ms")
         targets.note("    with nothing started ahead", 1e3 * median(plain[phase]), "ms")
-    wall_ratio = median(small["wall"]) / median(plain["wall"])
+    setup_ratio = median(ahead["setup"]) / median(plain["setup"])
+    targets.at_most("setup, against nothing started ahead", setup_ratio, 1.05, "×")
+    wall_ratio = median(ahead["wall"]) / median(plain["wall"])
     targets.at_most("the run's wall time, against nothing started ahead", wall_ratio, 1, "×")
     targets.exit()
 

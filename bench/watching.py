@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -17,8 +18,10 @@ from bench.targets import Targets
 from tests.report.html.browser import chromium
 from threeclocks import query
 from threeclocks.api.view import serving
+from threeclocks.places import DEFAULT_DB
 
-TTFT_S, ROUNDS = 0.2, 3
+TTFT_S = 0.2
+ROUNDS = 8
 EXPERIMENT = """
 tasks = ["document/tag:smoke"]
 repeats = 3
@@ -47,7 +50,7 @@ def run(folder, while_going=lambda: None):
         report = json.load(process.stdout)
     calls = query(
         f"SELECT ttft_s FROM calls WHERE run_id = '{report['run']}' AND ok AND arm IS NOT NULL",
-        db=folder / "traces" / "traces.duckdb",
+        db=folder / DEFAULT_DB,
     )
     task_s = statistics.fmean(arm["mean_task_s"] for arm in report["arms"])
     return task_s, [ttft_s for (ttft_s,) in calls.rows]
@@ -55,7 +58,7 @@ def run(folder, while_going=lambda: None):
 
 def watched_run(folder, browser, shares):
     """The same, with its page open. `shares` gets the server's use of a core meanwhile."""
-    with serving(folder / "traces" / "traces.duckdb", folder / "logs.duckdb", 0) as served:
+    with serving(folder / DEFAULT_DB, folder / "logs.duckdb", 0) as served:
         address, server = served[0], psutil.Process(served[1].pid)
         page = browser.new_page()
         page.goto(address)
@@ -77,9 +80,11 @@ def main():
     with tempfile.TemporaryDirectory() as top, chromium() as browser:
         folder = Path(top)
         (folder / "experiment.toml").write_text(EXPERIMENT)
+        ways = [("alone", run), ("watched", partial(watched_run, browser=browser, shares=shares))]
         for _ in range(ROUNDS):
-            runs["alone"].append(run(folder))
-            runs["watched"].append(watched_run(folder, browser, shares))
+            for how, way in ways:
+                runs[how].append(way(folder))
+            ways.reverse()
     task_s, late_ms = {}, {}
     for how, figures in runs.items():
         task_s[how] = statistics.median(mean_s for mean_s, _ in figures)
