@@ -60,6 +60,13 @@ def test_what_only_the_solution_could_know_is_flagged_until_it_is_stated():
     assert evidence(f"{CLEAR} {stated}", HEAVY) == {}
 
 
+def test_a_long_string_that_is_returned_is_no_docstring():
+    source = 'def price(order):\n    return """too heavy for post"""\n'
+    test = 'def test_heavy(order):\n    assert price(order) == "too heavy for post"\n'
+    mined = change({"shop.py": SHOP}, {"shop.py": source}, {"test_shop.py": test})
+    assert evidence(CLEAR, mined)["messages"] == ["too heavy for post"]
+
+
 def test_a_test_that_does_not_count_demands_nothing():
     tests = {"test_shop.py": f"{TEST}def test_light(order):\n    assert price(order(1))\n"}
     mined = change({"shop.py": SHOP}, {"shop.py": GUARDED}, tests, '["test_shop::test_light"]')

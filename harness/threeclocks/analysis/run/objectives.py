@@ -66,16 +66,15 @@ def _check_figure(
     if estimate.value is None:
         return check_unknown(requirement, "nothing was accepted")
     sample = Sample(trials, alpha)
-    units = len(sample.units)
     if estimate.low is None or not estimate.high:
         needed = power.for_any_interval(sample)
     elif requirement.kind == "share":
-        needed = power.needed(sample, power.for_wilson_interval(units, estimate, threshold))
+        needed = power.for_wilson_interval(sample, estimate, threshold)
     else:
         nearer_limit = estimate.high if threshold > estimate.value else estimate.low
         half_width = abs(math.log(nearer_limit / estimate.value))
         gap = abs(math.log(threshold / estimate.value))
-        needed = power.needed(sample, power.for_jackknife_interval(units, half_width, gap))
+        needed = power.for_jackknife_interval(sample, half_width, gap)
     description = format_estimate(estimate, requirement.kind)
     return check_estimate(requirement, estimate, requirement.holds, description, needed)
 
@@ -108,7 +107,7 @@ def _check_percentile(
     if estimate.low is None:
         needed = power.for_any_interval(sample)
     else:
-        needed = power.needed(sample, power.for_wilson_interval(len(sample.units), estimate, share))
+        needed = power.for_wilson_interval(sample, estimate, share)
     total = sum(len(times(trial)) for trial in trials)
     noun = "trial" if call_times is None else "call"
     description = (

@@ -65,36 +65,39 @@ def for_comparison(
     )
 
 
-def for_jackknife_interval(units: int, half_width: float, gap: float) -> IsEnough:
-    """The test of size for one arm's figure per accepted task, whose log is `gap` from a line."""
-    sampling_width = math.sqrt(max(half_width**2 - intervals.rule_of_three_log(units) ** 2, 0))
-    standard_error = sampling_width / t_quantile(0.975, units)
+def for_jackknife_interval(sample: Sample[Any], half_width: float, gap: float) -> Needed:
+    """What one arm's figure per accepted task needs, if its log is `gap` from a line."""
+    units, alpha = len(sample.units), sample.alpha
+    unseen = intervals.rule_of_three_log(units, alpha)
+    sampling_width = math.sqrt(max(half_width**2 - unseen**2, 0))
+    standard_error = sampling_width / t_quantile(1 - alpha / 2, units)
 
     def is_enough(new_units: int) -> bool:
         error = standard_error * math.sqrt(units / new_units)
-        unseen = intervals.rule_of_three_log(new_units)
-        new_half_width = math.hypot(t_quantile(0.975, new_units) * error, unseen)
+        new_unseen = intervals.rule_of_three_log(new_units, alpha)
+        new_half_width = math.hypot(t_quantile(1 - alpha / 2, new_units) * error, new_unseen)
         return new_half_width + t_quantile(POWER, new_units) * error < gap
 
-    return is_enough
+    return _needed(sample, is_enough)
 
 
-def for_wilson_interval(units: int, share: Estimate, threshold: float) -> IsEnough:
-    """The test of size for a share. The limits of its interval tell its effective sample size."""
+def for_wilson_interval(sample: Sample[Any], share: Estimate, threshold: float) -> Needed:
+    """What a share needs. The limits of its interval tell its effective sample size."""
+    units, quantile = len(sample.units), 1 - sample.alpha / 2
     p = share.value or 0
     far_limit = (share.low if p > 0.5 else share.high) or 0
-    t_squared = t_quantile(0.975, units) ** 2
+    t_squared = t_quantile(quantile, units) ** 2
     effective_size = t_squared * far_limit * (1 - far_limit) / (far_limit - p) ** 2
 
     def is_enough(new_units: int) -> bool:
-        spread = t_quantile(0.975, new_units) * math.sqrt(threshold * (1 - threshold))
+        spread = t_quantile(quantile, new_units) * math.sqrt(threshold * (1 - threshold))
         spread += t_quantile(POWER, new_units) * math.sqrt(p * (1 - p))
         return spread / math.sqrt(effective_size * new_units / units) < abs(p - threshold)
 
-    return is_enough
+    return _needed(sample, is_enough)
 
 
-def needed(sample: Sample[Any], is_enough: IsEnough) -> Needed:
+def _needed(sample: Sample[Any], is_enough: IsEnough) -> Needed:
     """The least that must be added to `sample` to make it large enough."""
     if sample.scope == "these tasks only":  # its units are blocks, so each repeat adds units
         return Needed(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from threeclocks.accept.workspace.repository import gitpython
 from threeclocks.errors import BadInput
-from threeclocks.sandbox.images.urls import redacted
+from threeclocks.sandbox.images.urls import is_git_url, redacted
 
 _COMMITS_PER_CALL = 500
 
@@ -32,17 +32,12 @@ class FileChange:
     mode: int  # git's file mode after the change; 0 for a deleted file
 
 
-def is_url(repository: str) -> bool:
-    """Whether a repository is given by its URL, and not by its folder."""
-    return bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", repository))
-
-
 class GitHistory:
     """The commits and files of a repository. Raises BadInput if it cannot be mined."""
 
     def __init__(self, repository: str | Path) -> None:
         self._module = git = gitpython()
-        if is_url(str(repository)):
+        if is_git_url(str(repository)):
             raise BadInput(f"{redacted(str(repository))}: is a URL. Clone it, and name the folder.")
         given = Path(os.path.realpath(os.path.expanduser(repository)))
         try:

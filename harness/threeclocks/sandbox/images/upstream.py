@@ -17,14 +17,13 @@ from typing import TYPE_CHECKING
 from threeclocks import places
 from threeclocks.errors import BadInput
 from threeclocks.sandbox.folder import MAX_WORKSPACE_BYTES, refuse_huge
-from threeclocks.sandbox.images.urls import redacted
+from threeclocks.sandbox.images.urls import is_git_url, redacted
 from threeclocks.sandbox.protocol import File
 from threeclocks.spec.task import Task
 
 if TYPE_CHECKING:
     from git import Repo
 
-_URL = re.compile(r"\w+://|[\w.@-]+:(?!/)|[\w.-]+@[\w.-]+:")
 _FULL_COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -43,7 +42,7 @@ def pin(task: Task) -> Pin | None:
         return Pin(task, spec.sha256.lower())
     if not (spec.git and spec.commit):
         return None
-    if not _URL.match(spec.git):
+    if not is_git_url(spec.git):
         with _local_repository(task) as repository:
             return Pin(task, _resolve(task, repository))
     if not _FULL_COMMIT.fullmatch(spec.commit.lower()):
@@ -99,7 +98,7 @@ def _write_atomically(path: Path, data: bytes) -> None:
 
 
 def _repository(pin: Pin) -> "Repo":
-    if _URL.match(pin.task.workspace.git or ""):
+    if is_git_url(pin.task.workspace.git or ""):
         return _fetched_repository(pin)
     return _local_repository(pin.task)
 

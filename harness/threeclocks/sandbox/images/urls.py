@@ -1,6 +1,13 @@
-"""Keeps the logins in URLs out of messages and logs."""
+"""Tells git's URLs from folders, and keeps the logins in URLs out of messages and logs."""
 
 import re
+
+_GIT_URL = re.compile(r"\w+://|[\w.@-]+:(?!/)|[\w.-]+@[\w.-]+:")  # the last two are for SSH
+
+
+def is_git_url(repository: str) -> bool:
+    """Whether a repository is given by its URL, and not by its folder."""
+    return bool(_GIT_URL.match(repository))
 
 
 def redacted(text: str) -> str:
