@@ -170,7 +170,7 @@ def test_the_demo_runs_from_a_wheel_in_any_folder_with_no_docker(folder):
     assert page.as_uri() in done.stdout.splitlines()[-1]
     assert "Keep steady (simulated/steady), since hasty" in done.stdout
     report = threeclocks.get_report()
-    assert [arm.accepted for arm in report.arms] == [8, 4]
+    assert [arm.accepted for arm in report.arms] == [6, 2]
     # With these verdicts the rate decides, whatever the times were on this host.
     decision = report.comparisons[0].decision
     assert decision.rate_diff.high < -decision.rate_loss

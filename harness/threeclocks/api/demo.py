@@ -31,7 +31,7 @@ _IMPORTED_MEANWHILE = (
 def run_demo(
     *, db: Path | str = DEFAULT_DB, progress: bool = False, sandbox: str = "docker"
 ) -> "Report":
-    """Runs two simulated models on four bundled tasks.
+    """Runs two simulated models on three bundled tasks.
 
     It uses local folders if `sandbox` is "local", or if Docker cannot be used.
     """
