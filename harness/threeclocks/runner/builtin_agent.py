@@ -11,7 +11,7 @@ from threeclocks.agent.tools import TOOLS, AgentTool
 from threeclocks.models.conversation import CallHooks, CallSender, Conversation, GaveUp, new_marker
 from threeclocks.models.endpoint import Endpoint
 from threeclocks.runner.schedule import TrialSpec
-from threeclocks.runner.trial.agent import Workplace
+from threeclocks.runner.trial.agent import TrialSandbox
 from threeclocks.runner.tricks.advisor import AdvisorTrick
 from threeclocks.runner.tricks.cap_results import CapResultsTrick
 from threeclocks.runner.tricks.compact import CompactTrick
@@ -59,14 +59,14 @@ class BuiltinAgent:
         experiment: Experiment,
         endpoints: Mapping[str, Endpoint],
         hooks: CallHooks,
-        workplace: Workplace,
+        trial_sandbox: TrialSandbox,
         judge: Judge,
         new_sender: NewSender | None = None,
     ) -> None:
         self.arm, self.task = spec.arm, spec.task
         self.experiment = experiment
         self.judge = judge
-        self.workplace = workplace
+        self.trial_sandbox = trial_sandbox
         # A provider may refuse a server's tool, which the requests that check it do not offer.
         self.has_standard_opening = not self.arm.tricks.servers_at(self.task)
         self._endpoints = endpoints
@@ -108,13 +108,13 @@ class BuiltinAgent:
             endpoint, self._hooks, system, specs, self._cache_marker, sender
         )
         limits, kinds = self.experiment.limits, self.experiment.tool_kinds
-        toolbox = Toolbox(tools, self.workplace.sandbox, limits.tool_seconds, kinds)
+        toolbox = Toolbox(tools, self.trial_sandbox.current, limits.tool_seconds, kinds)
         return Agent(name, conversation, toolbox, limits.turns)
 
     async def replace_lead(self, name: str, attempt: ActiveSpan, *, fresh: bool) -> None:
         if fresh:
             with attempt.child(names.Op.SETUP) as setup:
-                await self.workplace.start()
+                await self.trial_sandbox.start()
                 await self._start_tricks(setup)
         self.lead = self._new_lead(name)
 

@@ -32,12 +32,17 @@ class FileChange:
     mode: int  # git's file mode after the change; 0 for a deleted file
 
 
+def is_url(repository: str) -> bool:
+    """Whether a typed repository is a URL. As for git, a folder such as `app:v2` is none."""
+    return is_git_url(repository) and not os.path.isdir(repository)
+
+
 class GitHistory:
     """The commits and files of a repository. Raises BadInput if it cannot be mined."""
 
     def __init__(self, repository: str | Path) -> None:
         self._module = git = gitpython()
-        if is_git_url(str(repository)):
+        if is_url(str(repository)):
             raise BadInput(f"{redacted(str(repository))}: is a URL. Clone it, and name the folder.")
         given = Path(os.path.realpath(os.path.expanduser(repository)))
         try:

@@ -12,7 +12,7 @@ from threeclocks.authoring.audit.change import PATCH
 from threeclocks.authoring.draft import drafting
 from threeclocks.authoring.mining import only
 from threeclocks.authoring.mining.candidate import SOLVE, list_file, tree_of
-from threeclocks.authoring.mining.history import GitHistory
+from threeclocks.authoring.mining.history import GitHistory, is_url
 from threeclocks.authoring.mining.options import PLACEHOLDER, MiningOptions
 from threeclocks.authoring.mining.projects.base import carried_file
 from threeclocks.authoring.mining.projects.python import PYTEST, PythonProject
@@ -21,7 +21,6 @@ from threeclocks.authoring.swebench.rows import Row, paths_in
 from threeclocks.authoring.task_toml import toml_table
 from threeclocks.errors import BadInput
 from threeclocks.results.tasks import ImportedTask
-from threeclocks.sandbox.images.urls import is_git_url
 from threeclocks.sandbox.protocol import File
 from threeclocks.spec.task import load_task
 
@@ -147,7 +146,7 @@ def _command(row: Row, where: str, given: str | None) -> str:
 def _from_source(row: Row, where: str, options: MiningOptions, mirror: str) -> Keys:
     """The `[workspace]` keys of a task that is built from its repository, not from an image."""
     keys = {"sandbox": options.base, "commit": row.base_commit}
-    if is_git_url(mirror):
+    if is_url(mirror):
         if len(row.base_commit) < 40:
             raise BadInput(
                 f"{where}: base_commit: give all 40 hex digits, or a folder as --mirror."

@@ -12,7 +12,7 @@ from threeclocks.accept.judge import Judge
 from threeclocks.errors import BadInput
 from threeclocks.runner.arm_setup.files import ArmFiles
 from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, start_server
-from threeclocks.runner.trial.agent import Workplace
+from threeclocks.runner.trial.agent import TrialSandbox
 from threeclocks.sandbox.images.recipe import build_failure
 from threeclocks.sandbox.protocol import Backend, Image
 from threeclocks.spans import names
@@ -96,12 +96,12 @@ async def _try_servers(
     spans: list[Span] = []
     setup = Tracer(spans.append).root(Op.SETUP)
     async with AsyncExitStack() as cleanup:
-        workplace = Workplace(image, cleanup)
-        await workplace.start()
-        async with ArmFiles(workplace.sandbox, arm).laid():
+        trial_sandbox = TrialSandbox(image, cleanup)
+        await trial_sandbox.start()
+        async with ArmFiles(trial_sandbox.current, arm).laid():
             for server in arm.tricks.servers_at(task):
-                await start_server(server, workplace, setup, limits.seconds)
-        if changed := await judge.differences(workplace.sandbox):
+                await start_server(server, trial_sandbox, setup, limits.seconds)
+        if changed := await judge.differences(trial_sandbox.current):
             _check_leaves(arm, task, changed)
             top_level = sorted({path.partition("/")[0] for path in changed})
             raise BadInput(

@@ -17,7 +17,7 @@ from threeclocks.runner.arm_setup.mcp_servers import DidNotStart, run_index
 from threeclocks.runner.external import claude_code
 from threeclocks.runner.external.extensions import ServerSettings, offer_servers, offer_skills
 from threeclocks.runner.schedule import TrialSpec
-from threeclocks.runner.trial.agent import CalledNoModel, Workplace
+from threeclocks.runner.trial.agent import CalledNoModel, TrialSandbox
 from threeclocks.runner.trial.limits import TrialLimits
 from threeclocks.sandbox.protocol import (
     CommandResult,
@@ -54,7 +54,7 @@ class ExternalAgent:
         experiment: Experiment,
         endpoints: Mapping[str, Endpoint],
         limits: TrialLimits,
-        workplace: Workplace,
+        trial_sandbox: TrialSandbox,
         server_start_s: Mapping[str, float],
         secrets: Secrets,
     ) -> None:
@@ -66,8 +66,8 @@ class ExternalAgent:
         self._experiment = experiment
         self._endpoints = list(endpoints.values())
         self._limits = limits
-        self._workplace, self._sandbox = workplace, workplace.sandbox
-        self._files = ArmFiles(workplace.sandbox, spec.arm)
+        self._trial_sandbox, self._sandbox = trial_sandbox, trial_sandbox.current
+        self._files = ArmFiles(trial_sandbox.current, spec.arm)
         self._watch = FileWatch(spec.arm.tricks.files)
         self._skills_dir = spec.task.harbor.environment.skills_dir
         self._servers = spec.arm.tricks.servers_at(spec.task)
@@ -82,18 +82,18 @@ class ExternalAgent:
         self._failing: GaveUp | None = None  # if the main agent's last call failed
 
     async def start(self, setup: ActiveSpan) -> None:
-        workplace, limits = self._workplace, self._experiment.limits
+        trial_sandbox, limits = self._trial_sandbox, self._experiment.limits
         if self._skills_dir:
-            await offer_skills(workplace, self._skills_dir)
+            await offer_skills(trial_sandbox, self._skills_dir)
         if not self._servers:
             return
         setup.set({names.MCP_CHECKED_START_S: sum(self._server_start_s.values())})
         await self._files.lay()
         for server in self._servers:
             with suppress(DidNotStart):  # its span has the error, which the report counts
-                await run_index(server, workplace, setup, limits.seconds)
+                await run_index(server, trial_sandbox, setup, limits.seconds)
         self._server_settings = await offer_servers(
-            self._agent.name, self._servers, workplace, self._files.folder, limits.tool_seconds
+            self._agent.name, self._servers, trial_sandbox, self._files.folder, limits.tool_seconds
         )
 
     async def work(self, message: str, attempt: ActiveSpan) -> None:
@@ -210,7 +210,7 @@ class ExternalAgent:
             "MODEL": model.id,
             "API": model.api,
             "INSTRUCTION": instruction_path,
-            "AGENT_DIR": self._workplace.image.agent_folder,
+            "AGENT_DIR": self._trial_sandbox.image.agent_folder,
             "TOOL_SECONDS": str(math.ceil(self._experiment.limits.tool_seconds)),
             "ANTHROPIC_BASE_URL": url,
             "OPENAI_BASE_URL": f"{url}/v1",

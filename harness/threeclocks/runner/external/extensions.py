@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from threeclocks.runner.arm_setup.mcp_servers import server_env
-from threeclocks.runner.trial.agent import Workplace
+from threeclocks.runner.trial.agent import TrialSandbox
 from threeclocks.sandbox.protocol import SHORT_COMMAND_S
 from threeclocks.spec.providers import Json
 from threeclocks.spec.tricks.mcp import McpServer
@@ -23,24 +23,26 @@ class ServerSettings:
     env: Mapping[str, str] = field(default_factory=dict)
 
 
-async def offer_skills(workplace: Workplace, skills_dir: str) -> None:
+async def offer_skills(trial_sandbox: TrialSandbox, skills_dir: str) -> None:
     """Copies a task's skills to where agents look for them, as Harbor does."""
     source = shlex.quote(f"{skills_dir}/.")
     copies = (f'mkdir -p "{folder}" && cp -R {source} "{folder}"' for folder in _SKILL_FOLDERS)
-    await workplace.sandbox.run("\n".join(copies), SHORT_COMMAND_S)
+    await trial_sandbox.current.run("\n".join(copies), SHORT_COMMAND_S)
 
 
 async def offer_servers(
     agent: str | None,
     servers: Sequence[McpServer],
-    workplace: Workplace,
+    trial_sandbox: TrialSandbox,
     folder: str,
     tool_seconds: float,
 ) -> ServerSettings:
     """Writes the servers' settings into `folder`, for the ready-made `agent` or any other."""
-    commands = {server.name: await _write_script(server, workplace, folder) for server in servers}
+    commands = {
+        server.name: await _write_script(server, trial_sandbox, folder) for server in servers
+    }
     config = f"{folder}/mcp.json"
-    await workplace.sandbox.write(config, json.dumps({"mcpServers": commands}).encode())
+    await trial_sandbox.current.write(config, json.dumps({"mcpServers": commands}).encode())
     env = {"MCP_CONFIG": config}
     start_s = math.ceil(max(server.start_seconds for server in servers))
     tool_s = math.ceil(tool_seconds)
@@ -64,15 +66,15 @@ async def offer_servers(
     return ServerSettings(env=env)
 
 
-async def _write_script(server: McpServer, workplace: Workplace, folder: str) -> Json:
+async def _write_script(server: McpServer, trial_sandbox: TrialSandbox, folder: str) -> Json:
     """Writes a script that starts the server, and returns the settings that run the script.
 
     Agents differ in the folder and in the variables that they give a server, so it sets both.
     """
-    sandbox, script = workplace.sandbox, f"{folder}/mcp-{server.name}.sh"
+    sandbox, script = trial_sandbox.current, f"{folder}/mcp-{server.name}.sh"
     command = f"cd {shlex.quote(sandbox.workspace)}\n{server.command}\n"
     # The shell that will run it prints its own path, and writes its own variables.
     save = f"{{ export -p; printf %s {shlex.quote(command)}; }} > {shlex.quote(script)}"
-    env = server_env(server, workplace)
+    env = server_env(server, trial_sandbox)
     result = await sandbox.run(f'{save}; command -v "$0"', SHORT_COMMAND_S, env)
     return {"command": result.output.strip().rpartition("\n")[2], "args": [script]}

@@ -25,10 +25,10 @@ class GaveWay(Exception):
     """An attempt ends with nothing to judge, and another model is to make the next one."""
 
 
-class Workplace:
-    """Where a trial's agent works: a sandbox that a clean one may replace.
+class TrialSandbox:
+    """The sandbox in which a trial's agent works. A clean one may replace it.
 
-    Each sandbox lasts until `cleanup` is closed.
+    Each lasts until `cleanup` is closed.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class Workplace:
         self._sandbox: Sandbox | None = None
 
     @property
-    def sandbox(self) -> Sandbox:
+    def current(self) -> Sandbox:
         assert self._sandbox
         return self._sandbox
 

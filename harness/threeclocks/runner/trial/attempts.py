@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from threeclocks.accept.judge import Judge
 from threeclocks.accept.rubric.model_judge import ModelJudge
 from threeclocks.agent.loop import LimitReached, UnknownEnding
-from threeclocks.runner.trial.agent import GaveWay, TrialAgent, Workplace
+from threeclocks.runner.trial.agent import GaveWay, TrialAgent, TrialSandbox
 from threeclocks.runner.trial.limits import TrialLimits
 from threeclocks.sandbox.protocol import Image, Sandbox
 from threeclocks.spans import names
@@ -30,27 +30,27 @@ class Trial:
     model_judge: ModelJudge | None
     attempts: int
     limits: TrialLimits
-    new_agent: Callable[[Workplace], TrialAgent]
+    new_agent: Callable[[TrialSandbox], TrialAgent]
     spare: Sandbox | None = None  # started before the clock, for the first verdict
     agent: TrialAgent | None = None  # set once the sandbox has started
 
     async def start(
         self, span: ActiveSpan, cleanup: AsyncExitStack, block: Attributes
-    ) -> Workplace:
+    ) -> TrialSandbox:
         """Starts the sandbox, which lasts until `cleanup` is closed. The agent prepares it.
 
         `block` has the trial's task, repeat and concurrency. The set-up's span gets them too,
         since the trial's own span is stored only at its end.
         """
-        workplace = Workplace(self.image, cleanup, on_start=self._watch)
+        trial_sandbox = TrialSandbox(self.image, cleanup, on_start=self._watch)
         async with self.limits.for_setup():
             with span.child(Op.SETUP, block) as setup:
-                await workplace.start()
-                self.agent = self.new_agent(workplace)
+                await trial_sandbox.start()
+                self.agent = self.new_agent(trial_sandbox)
                 await self.agent.start(setup)
-        return workplace
+        return trial_sandbox
 
-    async def solve(self, workplace: Workplace, span: ActiveSpan) -> tuple[Outcome, str]:
+    async def solve(self, trial_sandbox: TrialSandbox, span: ActiveSpan) -> tuple[Outcome, str]:
         """Makes attempts until one is accepted. Returns the outcome and its reason."""
         assert self.agent
         agent, message = self.agent, self.task.instruction
@@ -65,7 +65,7 @@ class Trial:
                 async with self.limits.for_verdict(self.task):
                     with attempt.child(Op.VERIFY) as verify:
                         verdict = await self.judge.verdict(
-                            workplace.sandbox, verify, workplace.cleanup, spare
+                            trial_sandbox.current, verify, trial_sandbox.cleanup, spare
                         )
                         if self.model_judge:
                             with self.limits.outside_the_clocks():

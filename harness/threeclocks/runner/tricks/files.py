@@ -27,7 +27,7 @@ class FilesTrick(Trick):
         return bool(arm.tricks.files) or any(server.leaves for server in arm.tricks.mcp_servers)
 
     async def start(self, setup: ActiveSpan) -> None:
-        self._files = ArmFiles(self.host.workplace.sandbox, self.host.arm)
+        self._files = ArmFiles(self.host.trial_sandbox.current, self.host.arm)
         await self._files.lay()  # now, since an MCP server may be one of them
 
     def instructions(self) -> str:

@@ -31,7 +31,9 @@ class McpTrick(Trick):
             # has the error, which the report counts.
             with suppress(DidNotStart):
                 seconds = host.experiment.limits.seconds
-                self._connections.append(await start_server(server, host.workplace, setup, seconds))
+                self._connections.append(
+                    await start_server(server, host.trial_sandbox, setup, seconds)
+                )
 
     def instructions(self) -> str:
         return "\n".join(filter(None, (server.instructions for server in self._connections)))

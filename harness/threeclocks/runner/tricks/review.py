@@ -96,7 +96,7 @@ class ReviewTrick(Trick):
     async def _review(self, attempt: ActiveSpan) -> Opinion:
         host, span = self.host, attempt.child(names.Op.REVIEW)
         try:
-            work = await host.judge.capture(host.workplace.sandbox, span)
+            work = await host.judge.capture(host.trial_sandbox.current, span)
             opinion = await _opinion_of(self._reviewer, host.task.instruction, work.diff, span)
         except BaseException:
             span.end()

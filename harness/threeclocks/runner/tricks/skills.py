@@ -28,7 +28,9 @@ class SkillsTrick(Trick):
 
     async def start(self, setup: ActiveSpan) -> None:
         folder = shlex.quote(self.host.task.harbor.environment.skills_dir)
-        result = await self.host.workplace.sandbox.run(_LIST.format(folder=folder), SHORT_COMMAND_S)
+        result = await self.host.trial_sandbox.current.run(
+            _LIST.format(folder=folder), SHORT_COMMAND_S
+        )
         self._listed = result.output.rstrip()
 
     def instructions(self) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 from threeclocks.accept.judge import Judge
 from threeclocks.agent.loop import Agent
 from threeclocks.agent.tools import TOOLS, AgentTool
-from threeclocks.runner.trial.agent import Workplace
+from threeclocks.runner.trial.agent import TrialSandbox
 from threeclocks.spans.tracer import ActiveSpan
 from threeclocks.spec.experiment import Arm, Experiment
 from threeclocks.spec.task import Task
@@ -24,7 +24,7 @@ class TrickHost(Protocol):
     task: Task
     experiment: Experiment
     judge: Judge
-    workplace: Workplace
+    trial_sandbox: TrialSandbox
     lead: Agent  # the one that does the task: the main agent, unless another has taken over
 
     def new_agent(self, name: str, system: str, tools: Sequence[AgentTool]) -> Agent:

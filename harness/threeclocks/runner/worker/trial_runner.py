@@ -119,9 +119,9 @@ class TrialRunner:
     async def _run_steps(self, span: ActiveSpan, end_startup: Callable[[], None]) -> TrialEnding:
         self._limits.start_clock()
         try:
-            workplace = await self._trial.start(span, self._cleanup, self._block)
+            trial_sandbox = await self._trial.start(span, self._cleanup, self._block)
             end_startup()
-            outcome, reason = await self._trial.solve(workplace, span)
+            outcome, reason = await self._trial.solve(trial_sandbox, span)
         except (Exception, asyncio.CancelledError) as error:
             return ending_of(error, self._limits, self._run.state)
         return TrialEnding(outcome, reason)
