@@ -246,6 +246,15 @@ def test_other_commands_see_the_requests_that_were_selected(home):
     assert home.rows("SELECT count(*) FROM trials") == [(3,)]
 
 
+def test_after_a_choice_of_no_request_the_other_commands_say_how_to_choose_again(home):
+    assert home.read(ClaudeLog().ask().reply(2)).trials == 1
+    assert home.read(since="1m").trials == 0
+    hint = "threeclocks logs --since all"
+    assert hint in threeclocks.get_report("logs", db=home.db).answer[0]
+    with pytest.raises(threeclocks.BadInput, match=hint):
+        threeclocks.whatif("logs", db=home.db, faster={"tools": 2})
+
+
 def test_with_no_logs_it_says_where_it_looked_and_writes_nothing(home, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(home.folder / "elsewhere"))
     with pytest.raises(threeclocks.BadInput, match=r"claude/projects.*elsewhere/sessions.*gemini"):

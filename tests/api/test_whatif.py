@@ -68,6 +68,20 @@ def test_with_no_change_each_arm_is_as_in_the_report_however_it_is_batched(db, m
     assert 0.5 < ratio.low < ratio.value < ratio.high < 1
 
 
+def test_the_interval_never_has_faster_tests_take_longer_or_slower_tests_less(db):
+    with recording(db) as run:
+        run.start()
+        for task, tests_s in enumerate([30, 0, 0, 0, 0, 0]):
+            run.trial(f"code/t{task}", tests_s=tests_s)
+        run.end()
+    faster, slower = (
+        threeclocks.whatif(db=db, faster={"tests": factor}).arms[0].task_ratio
+        for factor in (2, 0.5)
+    )
+    assert faster.low < faster.value < faster.high == 1
+    assert 1 == slower.low < slower.value < slower.high
+
+
 def test_a_fast_mode_is_shown_as_dollars_for_each_minute_saved(db):
     record(db, arms=("base", "other"))
     prediction = threeclocks.whatif(db=db, faster={"generation": 2.5}, price_factor=6, arm="other")

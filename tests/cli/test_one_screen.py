@@ -95,6 +95,20 @@ def test_a_decided_comparison_of_an_experiment_names_the_next_model_and_the_hist
     ]
 
 
+@pytest.mark.parametrize("extensions", [0, 2])
+def test_only_an_extended_run_says_why_its_undecided_intervals_are_wider(cli, tmp_path, extensions):
+    db, arms = tmp_path / "t.duckdb", ["base", "second", "third"]
+    with recording(db) as run:
+        run.start(arms, extensions=extensions)
+        for task in range(5):
+            for arm in arms:
+                run.trial(f"code/t{task}", arm)
+        run.end()
+    text = words(cli("report", "--db", db).out)
+    assert ("to allow for 2 extensions of the run and 2 candidates" in text) == bool(extensions)
+    assert ("to allow for" in text) == bool(extensions)
+
+
 def test_the_command_that_it_names_prints_the_rest(cli, db):
     more = cli("report", "doubtful", "--db", db).out.split("More: ")[1].splitlines()[0]
     arguments = shlex.split(more, comments=True)[1:]

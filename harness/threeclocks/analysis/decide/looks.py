@@ -67,11 +67,14 @@ def allowance(conditions: Conditions, candidates: int = 1) -> str | None:
     if not causes:
         return None
     level = confidence_text(1 - alpha_of(conditions, candidates))
-    sentence = f"The decision's intervals are {level}, to allow for {' and '.join(causes)}."
+    *others, last = causes
+    all_causes = f"{', '.join(others)} and {last}" if others else last
+    sentence = f"The decision's intervals are {level}, to allow for {all_causes}."
     if conditions.extensions:
         sentence += (
             " Each extension gets half the chance of a false decision that the one before had, so "
-            f"that chance stays under {2 * ALPHA:.0%} in all."
+            f"that chance stays under {2 * ALPHA:.0%} in all, and an earlier decision may be "
+            "undecided again."
         )
     return sentence
 

@@ -8,9 +8,14 @@ from threeclocks.analysis.decide.choice import best_first
 from threeclocks.analysis.decide.results import Choice
 from threeclocks.analysis.decide.wording import at_concurrency
 from threeclocks.analysis.run.arm import ArmSummary
+from threeclocks.spans.names import LOGS
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.text import count
 
+NO_REQUEST_CHOSEN = (
+    "This run holds the requests that `threeclocks logs` last chose, and that was none. "
+    "To choose them all: threeclocks logs --since all"
+)
 _NO_VERDICT = (
     "Nothing judged this work, so the accepted rate, and the time and cost per accepted task, "
     "are unknown."
@@ -34,6 +39,8 @@ def of_run(
     A `short` answer leaves the decisions' figures to a table, and speaks of few arms.
     """
     judged = run.accepted is not None
+    if not run.trials and run.kind == LOGS:
+        return [NO_REQUEST_CHOSEN]
     if not run.trials:
         return ["No trial has reached a verdict." if judged else "No trial has ended."]
     if not judged:

@@ -45,6 +45,15 @@ class Change(Result):
         others = self.time_unknown or self.price_factor is not None or self.review_s is not None
         return not (self.alters_spans or others)
 
+    @property
+    def ratio_bounds(self) -> tuple[float, float]:
+        """What the predicted ÷ the measured time must lie within, whatever the task."""
+        if self.sets_pace or self.review_s is not None:
+            return 0, math.inf
+        slows_some = any(factor < 1 for factor in self.faster.values())
+        speeds_some = any(factor > 1 for factor in self.faster.values())
+        return 0 if speeds_some else 1, math.inf if slows_some else 1
+
     def for_arm(self, arm: str) -> "Change":
         """This change, or an empty one if it is for another arm."""
         return self if self.arm in (None, arm) else Change()

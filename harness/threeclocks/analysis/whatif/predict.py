@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from threeclocks.analysis.results import Estimate
+from threeclocks.analysis.run.answer import NO_REQUEST_CHOSEN
 from threeclocks.analysis.stats import intervals
 from threeclocks.analysis.stats.sample import Sample
 from threeclocks.analysis.whatif import wording
@@ -143,6 +144,8 @@ def _predicted_usd(
 
 def check_reach(change: Change, predictions: Sequence[TrialPrediction], run: RunRecord) -> None:
     """Raises BadInput for an arm or agent that has no trial in the run."""
+    if not predictions and run.kind == names.LOGS:
+        raise BadInput(NO_REQUEST_CHOSEN)
     if not predictions:
         raise BadInput(f"Run {run.run_id} has no finished trial. Name another: `threeclocks runs`.")
     arms = {predicted.trial.arm for predicted in predictions}
@@ -252,7 +255,7 @@ def arm_prediction(
         predicted_task_s=predicted_s if timed else None,
         predicted_low_s=low_s,
         predicted_high_s=high_s,
-        task_ratio=_ratio(sample) if timed else Estimate(),
+        task_ratio=_ratio(sample, change) if timed else Estimate(),
         scope=sample.scope,
         measured_cost_usd=measured_usd,
         predicted_cost_usd=predicted_usd,
@@ -275,13 +278,18 @@ def _mean_range(predictions: Sequence[TrialPrediction]) -> tuple[float | None, f
     return fmean(low for low, _ in ranges), fmean(high for _, high in ranges)
 
 
-def _ratio(sample: Sample[TrialPrediction]) -> Estimate:
+def _ratio(sample: Sample[TrialPrediction], change: Change) -> Estimate:
     """Predicted ÷ measured time, with a jackknife interval."""
     trials = sample.sums(lambda _: 1)
     ratio = intervals.jackknife_ratio(
         base=(sample.sums(lambda predicted: predicted.measured_s), trials),
         candidate=(sample.sums(lambda predicted: predicted.predicted_s), trials),
     )
+    if ratio.value is not None and ratio.low is not None and ratio.high is not None:
+        lowest, highest = change.ratio_bounds
+        # A prediction's own rounding may put its value a hair past a bound.
+        low, high = max(ratio.low, lowest), min(ratio.high, highest)
+        ratio = Estimate(ratio.value, min(low, ratio.value), max(high, ratio.value))
     return intervals.within(sample.scope, ratio)
 
 

@@ -193,9 +193,10 @@ def _figures_table(compared: Compared) -> Table[str] | None:
     if all(getattr(compared, less) == getattr(compared, whole) for less, whole in _LESS_CHECKS):
         fields = [field for field in fields if field not in dict(_LESS_CHECKS)]
     footnote = (
-        f"The time where both passed is over the accepted trials of {compared.tasks_both_passed:,} "
-        f"of the {count(compared.tasks_both_ran, 'task')}. It ignores failures, so the decision "
-        "does not rest on it."
+        "The time where both passed is the geometric mean of each task's ratio, for "
+        f"{compared.tasks_both_passed:,} of the {count(compared.tasks_both_ran, 'task')}, so a "
+        "short task counts as much as a long one. It ignores failures, so the decision does not "
+        "rest on it."
     )
     return Table(columns, fields, "The difference", note, [footnote])
 

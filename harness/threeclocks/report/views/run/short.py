@@ -22,6 +22,7 @@ from threeclocks.report.views.run.accepted import set_aside_table, short_accepte
 from threeclocks.report.views.run.clocks import CLOCKS_TITLE, short_clocks_table
 from threeclocks.report.views.run.details import capacity
 from threeclocks.report.views.run.phases import phase_chart
+from threeclocks.spans.conditions import Conditions
 from threeclocks.spans.names import INGEST
 from threeclocks.text import count
 
@@ -36,7 +37,9 @@ _MOST_SET_ASIDE = 3
 
 def short_form(report: Report, db: Path) -> ShortForm:
     """It has every warning, however many there are, and every line of a gate."""
-    notes = decision.notes_of(None, report.next_step) + judging_notes(report)
+    notes = decision.notes_of(_allowance_if_needed(report), report.next_step) + judging_notes(
+        report
+    )
     shown = _with_the_best_arms(report)
     blocks: list[Block] = [Answer(report.short_answer, notes, is_compact=True)]
     blocks += with_rows([decision.candidates_table(shown.comparisons), gate_table(report.gate)])
@@ -50,6 +53,14 @@ def short_form(report: Report, db: Path) -> ShortForm:
         return ShortForm(blocks, _the_rest(report, blocks))
     command = next_command("report", report.run, "--full", db=db)
     return ShortForm(blocks, _the_rest(report, blocks), command.command)
+
+
+def _allowance_if_needed(report: Report) -> str | None:
+    """Why the intervals are wider, where that may have undone a decision that the reader saw."""
+    is_undecided = any(pair.decision.verdict == "undecided" for pair in report.comparisons)
+    if is_undecided and Conditions.parse(report.conditions).extensions:
+        return report.allowance
+    return None
 
 
 def judging_notes(report: Report) -> list[str]:
