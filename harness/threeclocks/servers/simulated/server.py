@@ -72,9 +72,10 @@ async def serve(models: Mapping[str, SimulatedModel], port: int = 0) -> AsyncIte
 async def _answer(
     request: web.Request, model: SimulatedModel, dialect: ServerDialect, slots: asyncio.Semaphore
 ) -> web.StreamResponse:
-    began = asyncio.get_running_loop().time()
     try:
-        body = json.loads(await request.read())
+        data = await request.read()
+        began = asyncio.get_running_loop().time()  # clock 1 starts with the body, not the headers
+        body = json.loads(data)
         replayed = recorded.pop_recorded_reply(body)
         # A replay has the recorded model's name and none of its settings, so no family's rules.
         prompt = dialect.parse_prompt({**body, "model": ""} if replayed else body)
