@@ -1,6 +1,5 @@
 """A trial whose times are known: 1.2 s to first output, 0.8 s of generation and 4 s of tests."""
 
-import statistics
 import tempfile
 from fractions import Fraction
 from pathlib import Path
@@ -38,9 +37,6 @@ def main():
                 for tokens, cost_usd in lab.rows(f"SELECT input_tokens, cost_usd {calls}")
             )
             targets.at_most(f"{api}: calls whose cost is not exact", wrong, 0, "")
-        phases = lab.rows("SELECT seconds - 4 FROM ledger WHERE phase = 'tests'")
-        start_s = statistics.median(value for (value,) in phases)
-        targets.note("starting the tests (snapshot and fresh container), median", start_s, "s")
     targets.exit()
 
 
