@@ -57,16 +57,20 @@ def environment_of(source):
     return os.environ | {"PYTHONPATH": str(_compiled_package(source))}
 
 
+def alternating(names, rounds):
+    """Each name once for each round, in the reverse of the last round's order."""
+    order = list(names)
+    for _ in range(rounds):
+        yield from order
+        order.reverse()
+
+
 def in_turns(rounds=5, **measures):
     """The median of each measure, a function that returns a number, by its name.
 
-    Each round takes every measure once, in the reverse of the last round's order. A first round,
-    which fills the caches, is not counted.
+    A first round, which fills the caches, is not counted.
     """
     values = {name: [] for name in measures}
-    order = list(measures)
-    for _ in range(1 + rounds):
-        for name in order:
-            values[name].append(measures[name]())
-        order.reverse()
+    for name in alternating(measures, 1 + rounds):
+        values[name].append(measures[name]())
     return {name: statistics.median(taken[1:]) for name, taken in values.items()}

@@ -17,6 +17,7 @@ from statistics import median
 from unittest.mock import AsyncMock, patch
 
 import threeclocks
+from bench.released import alternating
 from bench.start import bare_s, image_of
 from bench.targets import Targets
 from tests.runner.trials import simulated, write_task
@@ -91,11 +92,8 @@ def main():
             for name, task in tasks.items():
                 run(task, figures[name])
             bare += [bare_s(api, image) for _ in range(TRIALS)]
-        sides = [(ahead, True), (plain, False)]
-        for _ in range(SMALL_ROUNDS):
-            for side, is_ahead in sides:
-                run(tasks[SMALL], side, ahead=is_ahead)
-            sides.reverse()
+        for is_ahead in alternating((True, False), SMALL_ROUNDS):
+            run(tasks[SMALL], ahead if is_ahead else plain, ahead=is_ahead)
 
     small_s = median(figures.pop(SMALL)["verification"])
     targets.note("a bare container, median", 1e3 * median(bare), "ms")

@@ -9,11 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import psutil
 
+from bench.released import alternating
 from bench.targets import Targets
 from tests.report.html.browser import chromium
 from threeclocks import query
@@ -80,11 +80,9 @@ def main():
     with tempfile.TemporaryDirectory() as top, chromium() as browser:
         folder = Path(top)
         (folder / "experiment.toml").write_text(EXPERIMENT)
-        ways = [("alone", run), ("watched", partial(watched_run, browser=browser, shares=shares))]
-        for _ in range(ROUNDS):
-            for how, way in ways:
-                runs[how].append(way(folder))
-            ways.reverse()
+        for how in alternating(runs, ROUNDS):
+            figures = run(folder) if how == "alone" else watched_run(folder, browser, shares)
+            runs[how].append(figures)
     task_s, late_ms = {}, {}
     for how, figures in runs.items():
         task_s[how] = statistics.median(mean_s for mean_s, _ in figures)

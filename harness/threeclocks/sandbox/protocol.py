@@ -23,7 +23,7 @@ class SandboxDied(Exception):
 
 
 @contextmanager
-def reporting_no_start(task: Task) -> Iterator[None]:
+def explaining_failed_start(task: Task) -> Iterator[None]:
     """Raises BadInput if a sandbox fails while `task` is prepared, before any trial."""
     try:
         yield

@@ -12,9 +12,9 @@ from threeclocks.spans.names import LOGS
 from threeclocks.store.queries.records import RunRecord
 from threeclocks.text import count
 
-NO_REQUEST_CHOSEN = (
-    "This run holds the requests that `threeclocks logs` last chose, and that was none. "
-    "To choose them all: threeclocks logs --since all"
+NO_REQUEST_SELECTED = (
+    "This run is empty, since the last `threeclocks logs` selected no request. "
+    "To select them all: threeclocks logs --since all"
 )
 _NO_VERDICT = (
     "Nothing judged this work, so the accepted rate, and the time and cost per accepted task, "
@@ -40,7 +40,7 @@ def of_run(
     """
     judged = run.accepted is not None
     if not run.trials and run.kind == LOGS:
-        return [NO_REQUEST_CHOSEN]
+        return [NO_REQUEST_SELECTED]
     if not run.trials:
         return ["No trial has reached a verdict." if judged else "No trial has ended."]
     if not judged:

@@ -47,12 +47,15 @@ class Change(Result):
 
     @property
     def ratio_bounds(self) -> tuple[float, float]:
-        """What the predicted ÷ the measured time must lie within, whatever the task."""
+        """The lowest and highest that predicted ÷ measured time can be, for any task."""
+        lowest, highest = 0.0, math.inf
         if self.sets_pace or self.review_s is not None:
-            return 0, math.inf
-        slows_some = any(factor < 1 for factor in self.faster.values())
-        speeds_some = any(factor > 1 for factor in self.faster.values())
-        return 0 if speeds_some else 1, math.inf if slows_some else 1
+            return lowest, highest
+        if all(factor <= 1 for factor in self.faster.values()):
+            lowest = 1.0
+        if all(factor >= 1 for factor in self.faster.values()):
+            highest = 1.0
+        return lowest, highest
 
     def for_arm(self, arm: str) -> "Change":
         """This change, or an empty one if it is for another arm."""

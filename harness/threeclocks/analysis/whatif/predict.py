@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from threeclocks.analysis.results import Estimate
-from threeclocks.analysis.run.answer import NO_REQUEST_CHOSEN
+from threeclocks.analysis.run.answer import NO_REQUEST_SELECTED
 from threeclocks.analysis.stats import intervals
 from threeclocks.analysis.stats.sample import Sample
 from threeclocks.analysis.whatif import wording
@@ -145,7 +145,7 @@ def _predicted_usd(
 def check_reach(change: Change, predictions: Sequence[TrialPrediction], run: RunRecord) -> None:
     """Raises BadInput for an arm or agent that has no trial in the run."""
     if not predictions and run.kind == names.LOGS:
-        raise BadInput(NO_REQUEST_CHOSEN)
+        raise BadInput(NO_REQUEST_SELECTED)
     if not predictions:
         raise BadInput(f"Run {run.run_id} has no finished trial. Name another: `threeclocks runs`.")
     arms = {predicted.trial.arm for predicted in predictions}

@@ -68,7 +68,8 @@ def tokens(path: str, text: str) -> Iterator[CodeToken]:
         if match["comment"]:
             continue
         if quoted := match["string"] and _QUOTES.fullmatch(word):
-            starts_a_line = "\n" in gap or match.start() == len(gap)
+            is_first_token = match.start() == len(gap)
+            starts_a_line = is_first_token or "\n" in gap
             is_docstring = len(quoted[1]) == 3 and starts_a_line and previous not in "=(,[+"
             if not is_docstring:
                 yield CodeToken("string", quoted[2], lines)

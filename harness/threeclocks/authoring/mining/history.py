@@ -33,7 +33,7 @@ class FileChange:
 
 
 def is_url(repository: str) -> bool:
-    """Whether a typed repository is a URL. As for git, a folder such as `app:v2` is none."""
+    """Whether the user named a URL. A folder such as `app:v2` only looks like one."""
     return is_git_url(repository) and not os.path.isdir(repository)
 
 

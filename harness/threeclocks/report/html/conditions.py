@@ -24,10 +24,10 @@ def condition_lists(conditions: Conditions) -> list[tuple[str, list[tuple[str, s
     ]
     for arm, keys in zip(conditions.arms, stored.get("arms", ()), strict=True):
         sections.append((f"Arm {arm.name}", {key: keys[key] for key in keys if key != "name"}))
-    return [(title, pairs) for title, keys in sections if (pairs := _pairs(keys))]
+    return [(title, pairs) for title, keys in sections if (pairs := _names_and_texts(keys))]
 
 
-def _pairs(keys: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _names_and_texts(keys: Mapping[str, Any]) -> list[tuple[str, str]]:
     pairs = []
     for key, value in flattened(keys).items():
         if key.endswith("_bytes") and isinstance(value, int):

@@ -20,7 +20,7 @@ from threeclocks.runner.rejudge.recorded import RecordedTrial
 from threeclocks.runner.run_calls import RunCalls
 from threeclocks.runner.run_writer import RunWriter
 from threeclocks.runner.state import RunState, Stop
-from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied, reporting_no_start
+from threeclocks.sandbox.protocol import Backend, SandboxBroke, SandboxDied, explaining_failed_start
 from threeclocks.sandbox.waiting import run_together
 from threeclocks.spans import names
 from threeclocks.spans.conditions import Conditions, task_key
@@ -163,7 +163,7 @@ class RejudgeRun:
     async def _prepare_judge(self, task: Task) -> None:
         if task.name in self._judges:
             return
-        with reporting_no_start(task):
+        with explaining_failed_start(task):
             self._judges[task.name] = await Judge.prepare(task, await self._backend.prepare(task))
 
     async def _judge_trial(self, trial: SourceTrial) -> None:

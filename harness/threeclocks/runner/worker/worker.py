@@ -22,7 +22,7 @@ from threeclocks.runner.worker.context import PreparedArm, PreparedTask, RunCont
 from threeclocks.runner.worker.startup_limiter import StartupLimiter
 from threeclocks.runner.worker.stream import QueuedTrial, TrialStream, streams_of
 from threeclocks.runner.worker.trial_runner import TrialRunner
-from threeclocks.sandbox.protocol import reporting_no_start
+from threeclocks.sandbox.protocol import explaining_failed_start
 from threeclocks.sandbox.waiting import run_together
 from threeclocks.spans.clock import now_ns, seconds
 from threeclocks.spec.experiment import Arm
@@ -148,7 +148,7 @@ class Worker:
 
     async def _prepare_task(self, task: Task) -> PreparedTask:
         backend = self._resources.backend
-        with reporting_no_start(task):
+        with explaining_failed_start(task):
             image = await backend.prepare(task)
             judge = await Judge.prepare(task, image)
             images = {

@@ -37,9 +37,8 @@ _MOST_SET_ASIDE = 3
 
 def short_form(report: Report, db: Path) -> ShortForm:
     """It has every warning, however many there are, and every line of a gate."""
-    notes = decision.notes_of(_allowance_if_needed(report), report.next_step) + judging_notes(
-        report
-    )
+    notes = decision.notes_of(_allowance_if_needed(report), report.next_step)
+    notes += judging_notes(report)
     shown = _with_the_best_arms(report)
     blocks: list[Block] = [Answer(report.short_answer, notes, is_compact=True)]
     blocks += with_rows([decision.candidates_table(shown.comparisons), gate_table(report.gate)])
