@@ -406,7 +406,7 @@ def test_a_usage_key_that_is_not_known_keeps_the_price_and_gets_a_warning(desk):
 
 
 def test_openinferences_spans_are_calls_tools_and_agents(desk, monkeypatch):
-    monkeypatch.setattr("threeclocks.store.ingest.spool._SPANS_IN_MEMORY", 3)
+    monkeypatch.setattr("threeclocks.store.ingest.otlp.spool._SPANS_IN_MEMORY", 3)
     theirs, kind = Theirs(), "openinference.span.kind"
     tokens = {"llm.token_count.prompt": 1000, "llm.token_count.completion": 100}
     agent = theirs.span(None, "triage", 0, 10, {kind: "AGENT"})

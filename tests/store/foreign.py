@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.store.recording import ns
 from threeclocks.store.export.encoding import as_json
-from threeclocks.store.ingest.parsing import Parsed, spans_in_file
+from threeclocks.store.ingest.otlp.parsing import Parsed, spans_in_file
 
 EPOCH_NS = 1_790_000_000 * 10**9
 OPERATION = "gen_ai.operation.name"

@@ -25,12 +25,13 @@ from threeclocks.places import DEFAULT_DB
 from threeclocks.spans import names
 from threeclocks.store import database, folder
 from threeclocks.store.connection import DatabaseLocked
-from threeclocks.store.ingest import harbor, merging
+from threeclocks.store.ingest import harbor
 from threeclocks.store.ingest.harbor import HarborTrial
 from threeclocks.store.ingest.issues import IngestIssue, sentences
-from threeclocks.store.ingest.parsing import spans_in_file
+from threeclocks.store.ingest.otlp import merging
+from threeclocks.store.ingest.otlp.parsing import spans_in_file
+from threeclocks.store.ingest.otlp.spool import TraceSpool
 from threeclocks.store.ingest.results import add_results
-from threeclocks.store.ingest.spool import TraceSpool
 from threeclocks.store.queries import probes, records
 from threeclocks.text import count, well_formed
 

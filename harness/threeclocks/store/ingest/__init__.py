@@ -1,1 +1,1 @@
-"""Spans on their way in: from OTLP files to trials that every report can read."""
+"""Other tools' traces, logs and results, rewritten as trials that every report can read."""

@@ -21,10 +21,10 @@ from threeclocks.store.ingest.logs.conversations import RequestWork, read_conver
 from threeclocks.store.ingest.logs.pace import CallHistory, FitPace
 from threeclocks.store.ingest.logs.rows import ODD_ROW_ERRORS, name, stamp_ns
 from threeclocks.store.ingest.logs.trials import SpanSettings, StepSpans
-from threeclocks.store.ingest.merging import Merged
-from threeclocks.store.ingest.parsing import with_known
+from threeclocks.store.ingest.otlp.merging import Merged
+from threeclocks.store.ingest.otlp.parsing import with_known
+from threeclocks.store.ingest.otlp.trials import Price
 from threeclocks.store.ingest.results import TrialResult, run_spans
-from threeclocks.store.ingest.trials import Price
 from threeclocks.store.queries import lookup
 
 # A trial's folder, a job's, or one that holds jobs.

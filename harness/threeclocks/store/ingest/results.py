@@ -12,7 +12,7 @@ from threeclocks.spans.names import Op, Outcome
 from threeclocks.spans.span import Span, Value
 from threeclocks.store import tables
 from threeclocks.store.ingest.ids import derived_id
-from threeclocks.store.ingest.merging import Merged
+from threeclocks.store.ingest.otlp.merging import Merged
 from threeclocks.store.ingest.runs import conditions_json, start_and_end
 from threeclocks.store.queries import lookup
 

@@ -17,7 +17,7 @@ from threeclocks.store.ingest.logs.selection import Selection, folder_digests, p
 from threeclocks.store.ingest.logs.steps import LoggedCall, LoggedTool, pace_key
 from threeclocks.store.ingest.logs.stored import StoredRequest
 from threeclocks.store.ingest.logs.trials import SpanSettings, main_model, trial_spans
-from threeclocks.store.ingest.trials import Price
+from threeclocks.store.ingest.otlp.trials import Price
 
 
 class RequestMerger:

@@ -24,7 +24,7 @@ from threeclocks.store.ingest.logs.merging import RequestMerger
 from threeclocks.store.ingest.logs.pace import FitPace
 from threeclocks.store.ingest.logs.selection import Selection, folder_digests
 from threeclocks.store.ingest.logs.stored import FileState
-from threeclocks.store.ingest.trials import Price
+from threeclocks.store.ingest.otlp.trials import Price
 
 # A batch is written, and kept even if the command is then stopped, once it has this much.
 _BATCH_CALLS = 20_000

@@ -21,7 +21,7 @@ from threeclocks.store.ingest.logs.steps import (
     LoggedTool,
     ModelPace,
 )
-from threeclocks.store.ingest.trials import Price
+from threeclocks.store.ingest.otlp.trials import Price
 from threeclocks.text import well_formed
 
 _RANKS = {kind: rank for rank, kind in enumerate(TOOL_KINDS)}

@@ -8,7 +8,7 @@ from typing import Self
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
-from threeclocks.store.ingest.parsing import RawSpan
+from threeclocks.store.ingest.otlp.parsing import RawSpan
 
 _SPANS_IN_MEMORY = 5000
 

@@ -15,8 +15,8 @@ from threeclocks.analysis.whatif.change import Change
 from threeclocks.analysis.whatif.tree import WhatIfTree
 from threeclocks.spans import names
 from threeclocks.spans.ledger import ledger
-from threeclocks.store.ingest.parsing import RawEvent, RawSpan
-from threeclocks.store.ingest.trials import trial_of
+from threeclocks.store.ingest.otlp.parsing import RawEvent, RawSpan
+from threeclocks.store.ingest.otlp.trials import trial_of
 
 
 def as_tempo(document):

@@ -14,13 +14,13 @@ from threeclocks.spans.clock import now_ns
 from threeclocks.spans.names import EXPORTED_SPANS, Op
 from threeclocks.spans.span import Span, Value, trial_id_of
 from threeclocks.store import tables
-from threeclocks.store.ingest.conventions import figure
 from threeclocks.store.ingest.ids import derived_id
 from threeclocks.store.ingest.issues import IngestIssue
-from threeclocks.store.ingest.parsing import RawSpan, with_known
+from threeclocks.store.ingest.otlp.conventions import figure
+from threeclocks.store.ingest.otlp.parsing import RawSpan, with_known
+from threeclocks.store.ingest.otlp.spool import TraceSpool
+from threeclocks.store.ingest.otlp.trials import IngestedTrial, Price, trial_of
 from threeclocks.store.ingest.runs import conditions_json, start_and_end
-from threeclocks.store.ingest.spool import TraceSpool
-from threeclocks.store.ingest.trials import IngestedTrial, Price, trial_of
 from threeclocks.store.queries import records
 
 # Ids are printed in commands to be pasted.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
-from threeclocks.store.ingest import claude_code, openinference, usage_keys
-from threeclocks.store.ingest.conventions import embeds, has_usage, operation_of, word
 from threeclocks.store.ingest.issues import IngestIssue
-from threeclocks.store.ingest.parsing import RawSpan
+from threeclocks.store.ingest.otlp import claude_code, openinference, usage_keys
+from threeclocks.store.ingest.otlp.conventions import embeds, has_usage, operation_of, word
+from threeclocks.store.ingest.otlp.parsing import RawSpan
 
 _OF_A_FAILURE = (names.ERROR_TYPE, names.HTTP_STATUS)
 # Python 3.11 is slow to look up an enum's member, and these are needed for each span.

@@ -10,12 +10,12 @@ from threeclocks.spans import names
 from threeclocks.spans.clock import seconds
 from threeclocks.spans.names import MAIN_AGENT, Op
 from threeclocks.spans.span import Span, Value
-from threeclocks.store.ingest import claude_code, conventions
-from threeclocks.store.ingest.conventions import EMBEDDINGS, embeds, word
 from threeclocks.store.ingest.ids import derived_id
 from threeclocks.store.ingest.issues import IngestIssue
-from threeclocks.store.ingest.parsing import RawSpan, with_known
-from threeclocks.store.ingest.tree import TraceStep, TraceTree, tree_of
+from threeclocks.store.ingest.otlp import claude_code, conventions
+from threeclocks.store.ingest.otlp.conventions import EMBEDDINGS, embeds, word
+from threeclocks.store.ingest.otlp.parsing import RawSpan, with_known
+from threeclocks.store.ingest.otlp.tree import TraceStep, TraceTree, tree_of
 
 Price = Callable[[Span], float | None]
 

@@ -12,8 +12,8 @@ from threeclocks.spans import names
 from threeclocks.spans.kinds import of_tool, tool_name
 from threeclocks.spans.names import Op
 from threeclocks.spans.span import Value
-from threeclocks.store.ingest.parsing import RawSpan
-from threeclocks.store.ingest.usage_keys import keys_by_meaning
+from threeclocks.store.ingest.otlp.parsing import RawSpan
+from threeclocks.store.ingest.otlp.usage_keys import keys_by_meaning
 
 Attributes = dict[str, Value | None]
 

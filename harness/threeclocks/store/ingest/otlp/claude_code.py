@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
-from threeclocks.store.ingest.conventions import BACKOFF, HELD, HOUR_TOKENS, figure, word
 from threeclocks.store.ingest.ids import digest
-from threeclocks.store.ingest.parsing import RawSpan, with_known
+from threeclocks.store.ingest.otlp.conventions import BACKOFF, HELD, HOUR_TOKENS, figure, word
+from threeclocks.store.ingest.otlp.parsing import RawSpan, with_known
 
 SIDE_AGENT = "threeclocks.side_agent"  # on a call that is not the main conversation's
 FIRST_EVENT = "threeclocks.first_event"  # its TTFT_S ends at the first event of the stream

@@ -8,9 +8,9 @@ from typing import Any
 
 from threeclocks.spans import names
 from threeclocks.spans.names import Op
-from threeclocks.store.ingest import usage_keys
-from threeclocks.store.ingest.conventions import EMBEDDINGS, figure, word
-from threeclocks.store.ingest.parsing import RawSpan
+from threeclocks.store.ingest.otlp import usage_keys
+from threeclocks.store.ingest.otlp.conventions import EMBEDDINGS, figure, word
+from threeclocks.store.ingest.otlp.parsing import RawSpan
 
 _KIND = "openinference.span.kind"
 _OPERATIONS = {
